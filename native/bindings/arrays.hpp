@@ -1,0 +1,122 @@
+// Checked views of NumPy arrays, and the threads that a call may use.
+#pragma once
+
+#include <pybind11/numpy.h>
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+#include <chrono>
+#include <optional>
+
+#include "../codes.hpp"
+#include "../support/workers.hpp"
+
+namespace awe::bindings {
+
+namespace py = pybind11;
+using namespace pybind11::literals;
+
+template <class T>
+using Array = py::array_t<T, py::array::c_style | py::array::forcecast>;
+using ShapeList = std::vector<std::pair<int, int>>;
+
+inline void require(bool holds, const char* fault) {
+  if (!holds) throw std::invalid_argument(fault);
+}
+
+template <class T>
+std::vector<T> to_vector(const Array<T>& array) {
+  return {array.data(), array.data() + array.size()};
+}
+
+// A copy, with `width` columns if that is not 0.
+template <class T>
+Array<T> to_array(const std::vector<T>& values, size_t width = 0) {
+  if (width == 0) return Array<T>(values.size(), values.data());
+  return Array<T>({values.size() / width, width}, values.data());
+}
+
+// A read-only view that keeps `owner` alive.
+template <class T>
+Array<T> view_of(const std::vector<T>& values, size_t width, py::handle owner) {
+  Array<T> view({values.size() / width, width}, values.data(), owner);
+  view.attr("setflags")("write"_a = false);
+  return view;
+}
+
+inline CodeMatrix code_matrix(const Array<Code>& codes, size_t n_features) {
+  require(codes.ndim() == 2 && static_cast<size_t>(codes.shape(1)) == n_features,
+          "codes need a column for each feature");
+  require(codes.shape(0) < INT32_MAX && n_features <= kMaxCodes, "the table is too large");
+  return {codes.data(), static_cast<size_t>(codes.shape(0)), n_features};
+}
+
+// Growing indexes its histograms by code, so each must be in its feature's range.
+inline Shapes checked_shapes(const ShapeList& list, CodeMatrix codes, Code lowest) {
+  Shapes shapes;
+  std::vector<Code> highest;
+  for (const auto& [n_codes, n_ordered] : list) {
+    require(0 <= n_ordered && n_ordered <= n_codes && n_codes < static_cast<int>(kMaxCodes),
+            "a feature has too many codes");
+    shapes.push_back({n_codes, n_ordered});
+    highest.push_back(n_codes - 1);
+  }
+  Code stray = 0;
+  for (size_t row = 0; row < codes.n_rows; ++row) {
+    const Code* own = codes.row(row);
+    for (size_t j = 0; j < codes.n_features; ++j)
+      stray |= (own[j] < lowest) | (own[j] > highest[j]);
+  }
+  require(!stray && codes.n_rows > 0, "a code is out of its feature's range");
+  return shapes;
+}
+
+inline Targets checked_targets(const Array<double>& values,
+                               const std::optional<Array<double>>& weights, int n_classes,
+                               size_t n_rows) {
+  require(static_cast<size_t>(values.size()) == n_rows && n_classes >= 0 &&
+              (!weights || weights->size() == values.size()),
+          "each row needs a target and a weight");
+  const Targets targets{values.data(), weights ? weights->data() : nullptr, n_classes};
+  for (size_t row = 0; row < n_rows && n_classes; ++row) {
+    require(targets.values[row] >= 0 && targets.values[row] < n_classes, "a class is out of range");
+  }
+  return targets;
+}
+
+// Runs work(workers) without the GIL. The workers look for Ctrl-C twenty times a second.
+template <class Work>
+auto released(size_t n_threads, Work&& work) {
+  using Clock = std::chrono::steady_clock;
+  Clock::time_point checked = Clock::now();
+  const Workers workers{std::max<size_t>(n_threads, 1), [&checked] {
+                          if (Clock::now() - checked < std::chrono::milliseconds(50)) return;
+                          const py::gil_scoped_acquire held;
+                          if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+                          checked = Clock::now();
+                        }};
+  const py::gil_scoped_release free;
+  return work(workers);
+}
+
+// Returns estimates (rows, width) and, if asked, contributions (rows, features, width).
+template <class Estimate>
+py::tuple estimates_of(CodeMatrix codes, size_t width, bool with_contributions, size_t n_threads,
+                       Estimate&& estimate) {
+  Array<double> estimates({codes.n_rows, width});
+  Array<double> terms({with_contributions ? codes.n_rows : 0, codes.n_features, width});
+  double *out = estimates.mutable_data(), *terms_out = terms.mutable_data();
+  std::fill_n(terms_out, terms.size(), 0.0);
+  released(n_threads, [&](const Workers& workers) {
+    estimate(out, with_contributions ? terms_out : nullptr, workers);
+  });
+  return py::make_tuple(estimates, terms);
+}
+
+void bind_columns(py::module_& module);
+void bind_lattice(py::module_& module);
+void bind_published(py::module_& module);
+void bind_branches(py::module_& module);
+void bind_matching(py::module_& module);
+
+}  // namespace awe::bindings

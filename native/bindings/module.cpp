@@ -1,0 +1,16 @@
+#include "../support/vectors.hpp"
+#include "arrays.hpp"
+
+PYBIND11_MODULE(_core, module) {
+  using namespace awe::bindings;
+  module.doc() = "The native core of awe_automl. Private.";
+  module.def("vector_path", [] {
+    constexpr const char* kNames[] = {"portable", "avx2", "avx512"};
+    return kNames[static_cast<int>(awe::best_vectors())];
+  });
+  bind_columns(module);
+  bind_lattice(module);
+  bind_published(module);
+  bind_branches(module);
+  bind_matching(module);
+}

@@ -1,0 +1,15 @@
+// The rule for growing a branch: each combination splits in two on one feature.
+#pragma once
+
+#include "lattice.hpp"
+#include "split_search.hpp"
+
+namespace awe {
+
+// Grows the conditions of one branch, with no sums yet, and reorders `items`. Item weights must be
+// positive. `gradients` (rows, classes) is for Channels::kDense alone.
+Lattice grow_branch(const DistinctRows& rows, std::vector<Item>& items, Channels channels,
+                    const float* gradients, const SplitSettings& settings, size_t max_nodes,
+                    uint64_t seed, const Workers& workers);
+
+}  // namespace awe
