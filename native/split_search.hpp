@@ -27,7 +27,6 @@ struct SplitSettings {
   int max_depth;
   double feature_fraction;
   double min_leaf_rows;
-  double min_gain;          // in units of what a useless two-valued feature gains on average
   size_t random_cut_rows;   // nodes up to this size try one random cut a feature, not all cuts
   size_t max_scanned_rows;  // a larger node picks its condition from this many of its rows
   double l2 = 0;
@@ -101,7 +100,7 @@ class alignas(64) SplitSearch {
     for (size_t position = swaps_.size(); position-- > 0;) {
       std::swap(order_[position], order_[swaps_[position]]);
     }
-    return best_.gain >= 0 && best_.gain >= settings_.min_gain * noise_ ? &best_ : nullptr;
+    return best_.gain >= 0 ? &best_ : nullptr;
   }
 
  private:

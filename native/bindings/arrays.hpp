@@ -84,17 +84,23 @@ inline Targets checked_targets(const Array<double>& values,
   return targets;
 }
 
-// Runs work(workers) without the GIL. The workers look for Ctrl-C twenty times a second.
+using Clock = std::chrono::steady_clock;
+// A search sets this, so that no trial outlasts its budget.
+inline thread_local Clock::time_point deadline = Clock::time_point::max();
+
+// Runs work(workers) without the GIL. The workers look for Ctrl-C fifty times a second.
 template <class Work>
 auto released(size_t n_threads, Work&& work) {
-  using Clock = std::chrono::steady_clock;
   Clock::time_point checked = Clock::now();
-  const Workers workers{std::max<size_t>(n_threads, 1), [&checked] {
-                          if (Clock::now() - checked < std::chrono::milliseconds(50)) return;
-                          const py::gil_scoped_acquire held;
-                          if (PyErr_CheckSignals() != 0) throw py::error_already_set();
-                          checked = Clock::now();
-                        }};
+  const auto poll = [&checked] {
+    const Clock::time_point now = Clock::now();
+    if (now - checked < std::chrono::milliseconds(20) && now < deadline) return;
+    const py::gil_scoped_acquire held;
+    if (now >= deadline) PyErr_SetString(PyExc_TimeoutError, "out of time");
+    if (now >= deadline || PyErr_CheckSignals() != 0) throw py::error_already_set();
+    checked = Clock::now();
+  };
+  const Workers workers{std::max<size_t>(n_threads, 1), poll};
   const py::gil_scoped_release free;
   return work(workers);
 }

@@ -79,8 +79,8 @@ void bind_rows(py::module_& module) {
                               Array<double>(n, self.targets().weights));
       });
   py::class_<SplitSettings>(module, "SplitSettings")
-      .def(py::init<int, double, double, double, size_t, size_t, double, std::vector<int>>(),
-           "max_depth"_a, "feature_fraction"_a, "min_leaf_rows"_a, "min_gain"_a,
+      .def(py::init<int, double, double, size_t, size_t, double, std::vector<int>>(),
+           "max_depth"_a, "feature_fraction"_a, "min_leaf_rows"_a,
            "random_cut_rows"_a, "max_scanned_rows"_a, "l2"_a = 0.0,
            "monotonic"_a = std::vector<int>());
 }

@@ -8,6 +8,10 @@ PYBIND11_MODULE(_core, module) {
     constexpr const char* kNames[] = {"portable", "avx2", "avx512"};
     return kNames[static_cast<int>(awe::best_vectors())];
   });
+  module.def("set_time_limit", [](double seconds) {
+    const auto micros = static_cast<int64_t>(std::clamp(seconds, 0.0, 1e9) * 1e6);
+    deadline = Clock::now() + std::chrono::microseconds(micros);
+  });
   bind_columns(module);
   bind_lattice(module);
   bind_published(module);

@@ -1,0 +1,3 @@
+from awe_automl.cli import main
+
+main()

@@ -1,0 +1,197 @@
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+_Floats = NDArray[np.float64]
+_Codes = NDArray[np.int16]
+_Ids = NDArray[np.int32]
+_Indices = NDArray[np.uint32]
+_Shapes = Sequence[tuple[int, int]]
+
+def vector_path() -> str: ...
+def set_time_limit(seconds: float) -> None: ...
+def split_objects(column: NDArray[Any]) -> tuple[_Floats | None, _Ids | None, list[Any]]: ...
+def short_edges(values: _Floats, weights: _Floats | None, n_bins: int) -> _Floats: ...
+def count_codes(
+    codes: _Codes, n_codes: Sequence[int], values: _Floats, weights: _Floats | None, n_classes: int
+) -> _Floats: ...
+def encode(
+    columns: Sequence[tuple[_Floats | None, _Ids | None, Sequence[int], _Floats, int]],
+    n_rows: int,
+    n_threads: int,
+) -> _Codes: ...
+
+class Lattice:
+    n_features: int
+    n_classes: int
+    n_nodes: int
+    first_link: _Indices
+    children: _Indices
+    features: NDArray[np.uint16]
+    set_starts: _Indices
+    negated: NDArray[np.uint16]
+    sets: NDArray[np.uint64]
+    sums: _Floats
+    def __init__(
+        self,
+        n_features: int,
+        n_classes: int,
+        first_link: _Indices,
+        children: _Indices,
+        features: NDArray[np.uint16],
+        set_starts: _Indices,
+        negated: NDArray[np.uint16],
+        sets: NDArray[np.uint64],
+        sums: _Floats,
+    ) -> None: ...
+    def describe_links(
+        self, links: Sequence[int], n_codes: Sequence[int]
+    ) -> list[tuple[int, int, int]]: ...
+    def effects_by_code(
+        self, n_codes: Sequence[int], shares: _Floats, terms: _Floats
+    ) -> _Floats: ...
+
+class Trace:
+    parents: list[int]
+    links: list[int]
+    flows: _Floats
+    contributions: _Floats
+    estimates: _Floats
+
+class LatticeTooLarge(Exception): ...
+
+class Scaling:
+    __members__: ClassVar[dict[str, Scaling]]
+
+class Usefulness:
+    __members__: ClassVar[dict[str, Usefulness]]
+
+def grow_published(
+    codes: _Codes,
+    shapes: _Shapes,
+    labels: _Floats,
+    n_classes: int,
+    max_fully_connected_depth: int,
+    max_depth: int,
+    features_per_node: int,
+    n_min_to_add_leaf: int,
+    node_split_fraction: float,
+    seed: int,
+    max_links: int,
+    n_threads: int,
+) -> Lattice: ...
+def validate_published(lattice: Lattice) -> None: ...
+
+class Published:
+    def __init__(
+        self,
+        lattice: Lattice,
+        n_max_classify: float,
+        noise_exponent: float,
+        n_noise: float,
+        scaling: Scaling,
+        usefulness: Usefulness,
+    ) -> None: ...
+    def estimate(
+        self, codes: _Codes, with_contributions: bool, n_threads: int
+    ) -> tuple[_Floats, _Floats]: ...
+    def trace(self, row: _Codes) -> Trace: ...
+
+class Additive:
+    lattice: Lattice
+    values: _Floats
+    def __init__(self, lattice: Lattice, values: _Floats) -> None: ...
+    def estimate(
+        self, codes: _Codes, with_contributions: bool, n_threads: int
+    ) -> tuple[_Floats, _Floats]: ...
+    def trace(self, row: _Codes) -> Trace: ...
+    def count(
+        self, codes: _Codes, values: _Floats, weights: _Floats | None, n_threads: int
+    ) -> _Floats: ...
+
+def average(lattice: Lattice, n_max_classify: float, noise_exponent: float) -> Additive: ...
+
+class DistinctRows:
+    unit: float
+    n_varying: int
+    def __init__(
+        self,
+        codes: _Codes,
+        shapes: _Shapes,
+        values: _Floats,
+        weights: _Floats | None,
+        n_classes: int,
+        seed: int,
+        n_threads: int,
+    ) -> None: ...
+    def __len__(self) -> int: ...
+    def head(self, n_rows: int) -> tuple[_Codes, _Floats, _Floats]: ...
+
+class SplitSettings:
+    def __init__(
+        self,
+        max_depth: int,
+        feature_fraction: float,
+        min_leaf_rows: float,
+        random_cut_rows: int,
+        max_scanned_rows: int,
+        l2: float = ...,
+        monotonic: Sequence[int] = ...,
+    ) -> None: ...
+
+class BranchGrower:
+    def __init__(self, rows: DistinctRows, n_validation: int) -> None: ...
+    def __len__(self) -> int: ...
+    def grow(
+        self,
+        n_branches: int,
+        settings: SplitSettings,
+        n_folds: int,
+        max_rows: int,
+        max_nodes: int,
+        n_threads: int,
+    ) -> None: ...
+    def validate(
+        self, chosen: Sequence[int], supports: Sequence[tuple[float, float]], n_threads: int
+    ) -> tuple[_Floats, _Floats]: ...
+    def join(self, chosen: Sequence[int]) -> Lattice: ...
+
+class Booster:
+    n_nodes: int
+    def __init__(
+        self,
+        rows: DistinctRows,
+        split: SplitSettings,
+        learning_rate: float,
+        subsample: float,
+        max_rows: int,
+        max_nodes: int,
+        n_folds: int,
+        n_members: int,
+        advice: Sequence[int],
+        advice_strength: float,
+        advice_margin: float,
+    ) -> None: ...
+    def advance(self, n_rounds: int, n_threads: int) -> list[float]: ...
+    def held_out_scores(self, n_rounds: int, n_rows: int) -> _Floats: ...
+    def finish(self, n_rounds: int) -> tuple[Additive, _Indices, _Floats]: ...
+
+def apply_advice(
+    nodes: Sequence[tuple[int, int, int, float]],
+    strength: float,
+    margin: float,
+    values: Sequence[float],
+) -> list[float]: ...
+
+class Matcher:
+    cells: _Floats
+    labels: _Ids
+    score_factor: float
+    def __init__(self, cells: _Floats, labels: _Ids, score_factor: float) -> None: ...
+    def vote(
+        self, queries: _Floats, tie_depth: int, targets: _Floats | None, n_threads: int
+    ) -> tuple[_Ids, _Floats]: ...
+    def probabilities(self, queries: _Floats, n_threads: int) -> _Floats: ...
+    def neighbors(self, query: _Floats) -> _Indices: ...

@@ -1,0 +1,201 @@
+"""The `awe` command. It parses, calls the library and prints; heavy imports wait for a command."""
+
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from awe_automl import __version__
+
+Command = Callable[..., Any]
+_FILE = click.Path(dir_okay=False, path_type=Path)
+_TASK = click.option(
+    "--task",
+    type=click.Choice(["classification", "regression"]),
+    help="Needed if the target has many whole numbers.",
+)
+_TARGET = click.option("--target", required=True, metavar="COL", help="The column to predict.")
+_DROP = click.option(
+    "--drop", multiple=True, metavar="COL", help="A column to leave out. Repeatable."
+)
+
+
+def _layout_options(command: Command) -> Command:
+    options = (
+        click.option(
+            "--decimal", type=click.Choice([".", ","]), help="The decimal mark, if it is ambiguous."
+        ),
+        click.option(
+            "--date-order", type=click.Choice(["dmy", "mdy"]), help="How to read 01/02/2024."
+        ),
+        click.option("--delimiter", metavar="CHAR", help="What separates cells."),
+        click.option(
+            "--header/--no-header", default=None, help="Whether the first line names the columns."
+        ),
+        click.option("--skip", type=click.IntRange(0), metavar="N", help="Lines above the header."),
+        click.option(
+            "--encoding",
+            type=click.Choice(["utf-8", "utf-16", "latin-1"]),
+            help="The default is utf-8.",
+        ),
+    )
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(__version__)
+def awe() -> None:
+    """Explainable machine learning on tables.
+
+    FILE is CSV, TSV (either may be compressed) or Parquet. MODEL is a model file or an MLflow URI.
+    """
+
+
+@awe.command()
+@click.argument("file", type=_FILE)
+@_TARGET
+@_TASK
+@_DROP
+@click.option(
+    "--time-budget",
+    type=click.FloatRange(0, min_open=True),
+    metavar="S",
+    help="Seconds for tuning.",
+)
+@click.option(
+    "--trials",
+    type=click.IntRange(0),
+    metavar="N",
+    help="Trials; 0 does not tune. With no limit given: 8, within 60 seconds.",
+)
+@click.option(
+    "--space",
+    default="auto",
+    show_default=True,
+    metavar="NAME",
+    help="A search space, or a TOML file.",
+)
+@click.option(
+    "--increasing",
+    multiple=True,
+    metavar="COL",
+    help="Guarantee that predictions never fall with it.",
+)
+@click.option(
+    "--decreasing",
+    multiple=True,
+    metavar="COL",
+    help="Guarantee that predictions never rise with it.",
+)
+@click.option("--test", type=_FILE, help="Score on this file, and hold no rows out.")
+@click.option("--out", type=_FILE, help="Write the model file.")
+@click.option("--report", type=_FILE, help="Write the HTML report.")
+@click.option("--register", metavar="NAME", help="Register the model in MLflow.")
+@click.option(
+    "--alias",
+    metavar="A",
+    help="Set this alias. One in use moves only to a model that is better on --test.",
+)
+@click.option("--force", is_flag=True, help="Move the alias regardless.")
+@click.option(
+    "--include-training-rows", is_flag=True, help="Allow logging a match model, which holds them."
+)
+@click.option("--no-track", is_flag=True, help="Log nothing to MLflow.")
+@_layout_options
+def train(**options: Any) -> None:
+    """Tune, score beside a baseline, refit on all rows, log and register."""
+    from awe_automl.cli import training
+
+    training.train(**options)
+
+
+@awe.command()
+@click.argument("model")
+@click.argument("file", type=_FILE)
+@click.option("--out", type=_FILE, help="Write here, not to standard output.")
+@_layout_options
+def predict(**options: Any) -> None:
+    """Write a CSV of predictions and probabilities, a line for each row."""
+    from awe_automl.cli import applying
+
+    applying.predict(**options)
+
+
+@awe.command()
+@click.argument("model")
+@click.argument("file", type=_FILE)
+@click.option(
+    "--row",
+    "rows",
+    multiple=True,
+    type=click.IntRange(0),
+    metavar="I",
+    help="A row, from 0. Repeatable. The default is the first five.",
+)
+@click.option(
+    "--top", default=5, show_default=True, type=click.IntRange(1), help="Reasons for each row."
+)
+@click.option("--report", type=_FILE, help="Write an HTML report with these rows.")
+@_layout_options
+def explain(**options: Any) -> None:
+    """Give the reasons for predictions."""
+    from awe_automl.cli import applying
+
+    applying.explain(**options)
+
+
+@awe.command()
+@click.argument("file", type=_FILE)
+@_TARGET
+@_TASK
+@_DROP
+@_layout_options
+def profile(**options: Any) -> None:
+    """Show how predictable a column is, and from what."""
+    from awe_automl.cli import profiling
+
+    profiling.profile(**options)
+
+
+@awe.command()
+@click.argument("model")
+@click.argument("file", type=_FILE)
+@click.option("--plot", type=_FILE, help="Write a PNG, SVG or PDF plot.")
+@click.option("--track", is_flag=True, help="Log the figures to MLflow.")
+@_layout_options
+def drift(**options: Any) -> None:
+    """Show which features moved since training."""
+    from awe_automl.cli import applying
+
+    applying.drift(**options)
+
+
+def _is_mistake(error: Exception) -> bool:
+    from_mlflow = type(error).__module__.startswith("mlflow.")
+    return from_mlflow or isinstance(
+        error, (click.ClickException, MemoryError, OSError, TypeError, ValueError)
+    )
+
+
+def main() -> None:
+    """Run `awe`. A user's mistake gets one line, and exit status 2."""
+    os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "ERROR")
+    os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
+    os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
+    try:
+        awe.main(sys.argv[1:] or ["--help"], "awe", standalone_mode=False)
+    except click.Abort:
+        sys.exit(130)
+    except Exception as error:
+        if not _is_mistake(error):
+            raise
+        text = error.format_message() if isinstance(error, click.ClickException) else str(error)
+        if isinstance(error, MemoryError):
+            text = "Out of memory. Use fewer rows or columns."
+        click.echo(f"Error: {' '.join(text.split())}", err=True)
+        sys.exit(2)

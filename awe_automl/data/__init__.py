@@ -1,0 +1,21 @@
+"""From frames and files to typed columns, and from those to codes."""
+
+from collections.abc import Iterable
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ids = NDArray[np.int32]
+Codes = NDArray[np.int16]
+AnyArray = NDArray[Any]
+# A category, as the user wrote it.
+Word = str | int | float | bool
+
+
+def show_few(values: Iterable[object], most: int = 5) -> str:
+    """List the first few values, for a message."""
+    shown = [repr(value)[:60] for value in islice(values, most + 1)]
+    return ", ".join(shown[:most]) + (", ..." if len(shown) > most else "")

@@ -1,0 +1,206 @@
+"""A table of typed columns, and the matching of new data to a model's columns."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from numbers import Integral
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from awe_automl.data import AnyArray, Floats, show_few
+from awe_automl.data.cells import Cells, as_frame_or_array, columns_of
+from awe_automl.data.columns import (
+    MIXED,
+    Column,
+    ColumnType,
+    Spelling,
+    ambiguous_number,
+    read_column,
+    type_column,
+)
+from awe_automl.data.number_text import read_numeral
+
+T = TypeVar("T")
+
+
+class Schema(NamedTuple):
+    """A model's columns. If `named`, frames are matched to them by name."""
+
+    names: list[str]
+    types: list[ColumnType]
+    named: bool
+
+
+@dataclass(slots=True)
+class Table:
+    """Typed columns. Estimators accept one as X, so that a frame is typed only once."""
+
+    columns: list[Column]
+    n_rows: int
+    named: bool
+    # Set by a search: the work done on these rows so far, which later trials reuse.
+    memo: dict[str, dict[Any, Any]] | None = None
+
+    def remember(self, stage: str, key: Any, compute: Callable[[], T], most: int = 1) -> T:
+        """The result of `compute`, reused if it is among the `most` latest of its stage."""
+        if self.memo is None:
+            return compute()
+        results: dict[Any, T] = self.memo.setdefault(stage, {})
+        if key not in results:
+            while len(results) >= most:
+                del results[next(iter(results))]
+            results[key] = compute()
+        return results[key]
+
+    def __len__(self) -> int:
+        return self.n_rows
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.n_rows, len(self.columns)
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    @property
+    def schema(self) -> Schema:
+        return Schema(self.names, [column.type for column in self.columns], self.named)
+
+    def numbers(self) -> Floats:
+        """A new array (features, rows), with NaN for cells that are not numbers."""
+        blank = np.full(self.n_rows, np.nan)
+        return np.array([blank if own.numbers is None else own.numbers for own in self.columns])
+
+    def take(self, rows: AnyArray) -> "Table":
+        """The rows at these positions."""
+        return Table([column.take(rows) for column in self.columns], len(rows), self.named)
+
+
+def positions_of(columns: Iterable[Any] | None, names: Sequence[str], parameter: str) -> list[int]:
+    """Where the columns named by a parameter are. They may be names, positions or a mask."""
+    wanted = [] if columns is None else [columns] if isinstance(columns, str) else list(columns)
+    if len(wanted) == len(names) and all(str(flag) in ("True", "False") for flag in wanted):
+        return [position for position, flag in enumerate(wanted) if flag]
+    positions = []
+    for column in wanted:
+        if isinstance(column, Integral) and -len(names) <= int(column) < len(names):
+            positions.append(int(column) % len(names))
+        elif str(column) in names:
+            positions.append(names.index(str(column)))
+        else:
+            raise ValueError(
+                f"{parameter} names the unknown column {column!r}. Use a position below "
+                f"{len(names)}, or one of {show_few(names)}."
+            )
+    return positions
+
+
+def column_names(X: pd.DataFrame | AnyArray) -> list[str] | None:
+    if not isinstance(X, pd.DataFrame):
+        return None
+    labels = X.columns.tolist()
+    return None if labels == list(range(len(labels))) else [str(label) for label in labels]
+
+
+def refuse_repeats(names: Sequence[str], among: Sequence[str]) -> None:
+    if len(set(names)) < len(names):
+        counts = Counter(names)
+        if repeated := [name for name in dict.fromkeys(among) if counts[name] > 1]:
+            raise ValueError(
+                f"X has more than one column named {show_few(repeated)}. Rename or drop the copies."
+            )
+
+
+def type_table(
+    X: Any,
+    categorical: Iterable[Any] | None = None,
+    parameter: str = "categorical_features",
+    spelling: Spelling = Spelling(),  # noqa: B008
+    by_cell: bool = False,
+) -> Table:
+    """Type the columns of training data.
+
+    `categorical` lists those that are unordered. With `by_cell`, a number stays a number however
+    many words are beside it.
+    """
+    if isinstance(X, Table):
+        return _with_categories(X, positions_of(categorical, X.names, parameter))
+    X = as_frame_or_array(X)
+    given = column_names(X)
+    names = given or [f"x{position}" for position in range(X.shape[1])]
+    refuse_repeats(names, names)
+    forced = set(positions_of(categorical, names, parameter))
+    cells = columns_of(X)
+    columns = [
+        read_column(name, cells[position], MIXED)
+        if by_cell and cells[position].numbers is not None and cells[position].ids is not None
+        else type_column(name, cells[position], spelling, position in forced)
+        for position, name in enumerate(names)
+    ]
+    if spelling.decimal is None and any(column.type.decimal == "," for column in columns):
+        for column, own in zip(columns, cells, strict=True):
+            _refuse_doubtful_points(column, own)
+    return Table(columns, len(X), given is not None)
+
+
+def _refuse_doubtful_points(column: Column, cells: Cells) -> None:
+    """Beside columns with decimal commas, 1.234 may well be a thousand."""
+    if column.type.kind == "number" and column.type.decimal is None:
+        dotted = [
+            text for text in cells.factorized().levels if isinstance(text, str) and "." in text
+        ]
+        if dotted and all((numeral := read_numeral(text)) and numeral.mark for text in dotted):
+            raise ambiguous_number(column.name, dotted[0])
+
+
+def _with_categories(table: Table, positions: list[int]) -> Table:
+    columns = list(table.columns)
+    for position in positions:
+        if columns[position].type.kind == "number":
+            columns[position] = columns[position].as_categories()
+            columns[position].type = ColumnType("category")
+    return replace(table, columns=columns)
+
+
+def align(X: Any, names: list[str], named: bool, owner: str) -> pd.DataFrame | AnyArray:
+    """X with just a model's columns, in its order."""
+    X = as_frame_or_array(X)
+    given = column_names(X) if named else None
+    if given is None:
+        if X.shape[1] != len(names):
+            raise ValueError(
+                f"X has {X.shape[1]} features, but {owner} is expecting {len(names)} features as "
+                f"input: {show_few(names)}."
+            )
+    elif given != names:
+        assert isinstance(X, pd.DataFrame)
+        X = X.iloc[:, _find_columns(given, names)]
+    return X
+
+
+def _find_columns(given: list[str], wanted: list[str]) -> list[int]:
+    refuse_repeats(given, wanted)
+    position_of = {name: position for position, name in enumerate(given)}
+    if absent := [name for name in wanted if name not in position_of]:
+        unknown = sorted(set(given) - set(wanted))
+        raise ValueError(
+            f"The data lacks the column {show_few(absent)}, which the model was trained with. "
+            + (f"Add it, or rename one of {show_few(unknown)}." if unknown else "Add it.")
+        )
+    return [position_of[name] for name in wanted]
+
+
+def read_table(X: Any, schema: Schema, owner: str = "the model") -> Table:
+    """Read new data with the types that a model learnt in training."""
+    if isinstance(X, Table):
+        columns = X.columns
+        if schema.named and X.names != schema.names:
+            columns = [columns[position] for position in _find_columns(X.names, schema.names)]
+        return replace(X, columns=columns)
+    X = align(X, schema.names, schema.named, owner)
+    cells = columns_of(X, typed_already=True)
+    columns = list(map(read_column, schema.names, cells, schema.types))
+    return Table(columns, len(X), schema.named)

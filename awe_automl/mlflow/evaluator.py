@@ -1,0 +1,120 @@
+"""Gives `mlflow.models.evaluate` the probabilities that it asks only its own flavors for."""
+
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from mlflow import MlflowClient
+from mlflow.models.evaluation import EvaluationResult, ModelEvaluator
+from mlflow.models.evaluation.artifacts import ImageEvaluationArtifact
+from mlflow.models.evaluation.evaluators.shap import ShapEvaluator
+from sklearn import metrics
+
+from awe_automl.data import AnyArray, Floats
+from awe_automl.mlflow.flavor import FLAVOR_NAME
+from awe_automl.mlflow.tracking import log_values
+
+
+def _is_ours(model: Any) -> bool:
+    return FLAVOR_NAME in getattr(getattr(model, "metadata", None), "flavors", {})
+
+
+def _scores(
+    truth: AnyArray, probabilities: Floats, positive: int, weights: Any
+) -> dict[str, float]:
+    """`truth` has a 0/1 column for each class."""
+    scores = {"log_loss": metrics.log_loss(truth, probabilities, sample_weight=weights)}
+    mixed = np.flatnonzero(truth.any(axis=0) & ~truth.all(axis=0))
+    if truth.shape[1] == 2 and len(mixed):
+        own = truth[:, positive], probabilities[:, positive]
+        scores["roc_auc"] = metrics.roc_auc_score(*own, sample_weight=weights)
+        scores["precision_recall_auc"] = metrics.average_precision_score(
+            *own, sample_weight=weights
+        )
+    elif len(mixed):
+        scores["roc_auc"] = metrics.roc_auc_score(
+            truth[:, mixed], probabilities[:, mixed], average="weighted", sample_weight=weights
+        )
+    return {name: float(score) for name, score in scores.items()}
+
+
+def _log_curves(
+    run_id: str, prefix: str, truth: AnyArray, probabilities: Floats, weights: Any
+) -> dict[str, Any]:
+    from awe_automl.report.page import figure_bytes
+
+    own = truth.ravel(), probabilities.ravel()
+    weights = None if weights is None else np.repeat(weights, truth.shape[1])
+    options = {"name": "model" if truth.shape[1] == 1 else "all classes", "sample_weight": weights}
+    plots = {
+        "roc_curve_plot": lambda ax: metrics.RocCurveDisplay.from_predictions(
+            *own, ax=ax, **options
+        ),
+        "precision_recall_curve_plot": lambda ax: metrics.PrecisionRecallDisplay.from_predictions(
+            *own, ax=ax, **options
+        ),
+    }
+    client, artifacts = MlflowClient(), {}
+    with tempfile.TemporaryDirectory() as scratch:
+        for name, plot in plots.items():
+            path = Path(scratch, f"{prefix.replace('/', '_')}{name}.png")
+            path.write_bytes(figure_bytes(plot, 4.5, 4.5, "png"))
+            client.log_artifact(run_id, str(path))
+            artifacts[name] = ImageEvaluationArtifact(
+                f"{client.get_run(run_id).info.artifact_uri}/{path.name}"
+            )
+    return artifacts
+
+
+class ProbabilityEvaluator(ModelEvaluator):
+    """Adds log loss, ROC AUC and curves for our classifiers."""
+
+    @classmethod
+    def can_evaluate(cls, *, model_type: Any, evaluator_config: Any, **_: Any) -> bool:
+        return bool(model_type == "classifier")
+
+    def evaluate(
+        self, *, dataset: Any, run_id: str, evaluator_config: Any, model: Any = None, **options: Any
+    ) -> Any:  # type: ignore[override]
+        if not _is_ours(model) or not hasattr(raw := model.get_raw_model(), "predict_proba"):
+            return None
+        labels = pd.Index(raw.classes_).get_indexer(pd.Index(dataset.labels_data))
+        if (labels < 0).any():
+            raise ValueError(
+                "The evaluation data has labels that the model does not know. Drop those rows."
+            )
+        truth, probabilities = (
+            labels[:, None] == np.arange(len(raw.classes_)),
+            raw.predict_proba(dataset.features_data),
+        )
+        positive = (
+            raw.evidence_.output_of(evaluator_config.get("pos_label"), 1)
+            if hasattr(raw, "evidence_")
+            else 1
+        )
+        weights, prefix = (
+            evaluator_config.get("sample_weights"),
+            evaluator_config.get("metric_prefix", ""),
+        )
+        scores = {
+            prefix + name: score
+            for name, score in _scores(truth, probabilities, positive, weights).items()
+        }
+        if options.get("model_id") is None:  # otherwise MLflow logs them itself
+            log_values(run_id, {}, scores)
+        shown = [positive] if len(raw.classes_) == 2 else slice(None)
+        curves = (
+            _log_curves(run_id, prefix, truth[:, shown], probabilities[:, shown], weights)
+            if len(scores) > 1
+            else {}
+        )
+        return EvaluationResult(scores, curves, run_id)
+
+
+class ShapUnlessExact(ShapEvaluator):
+    """MLflow's SHAP evaluator, but for our models, which carry exact explanations."""
+
+    def evaluate(self, *, model: Any = None, **options: Any) -> Any:  # type: ignore[override]
+        return None if _is_ours(model) else super().evaluate(model=model, **options)

@@ -1,0 +1,204 @@
+"""Threshold lattices: the default models."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from awe_automl import _core
+from awe_automl.data import Floats
+from awe_automl.data.table import Table
+from awe_automl.data.targets import read_weights
+from awe_automl.explanation.engines import AveragedEngine, sizes_of
+from awe_automl.models import averaging
+from awe_automl.models.branched import BranchedModel, Steps
+from awe_automl.models.calibration import Calibration, fit_line, fit_softmax
+from awe_automl.models.lattice_model import LatticeClassifier, LatticeRegressor
+from awe_automl.models.parameters import AUTO, Rule, arguments_in, whole
+from awe_automl.models.training import Training
+
+_GROWTH = ("n_branches", "max_depth", "node_split_fraction", "cuts", "n_min_to_add_leaf")
+
+
+class AveragedModel(BranchedModel):
+    """A lattice whose prediction is a weighted average of true counts."""
+
+    _saved: ClassVar[tuple[str, ...]] = (*BranchedModel._saved, "calibration_")
+    _rules: ClassVar[dict[str, Rule]] = {"n_branches": AUTO | whole(1, 100_000)}
+    engine_: AveragedEngine
+
+    def __init__(
+        self,
+        *,
+        n_branches: int | str = "auto",
+        max_depth: int = 30,
+        node_split_fraction: float | str = "auto",
+        cuts: str = "auto",
+        n_min_to_add_leaf: int | str = "auto",
+        n_max_classify: float | str = "auto",
+        noise_exponent: float | str = "auto",
+        max_nodes: int | str = "auto",
+        calibrate: bool = True,
+        nbins: int = 255,
+        categorical_features: Sequence[int | str] | None = None,
+        bin_edges: Mapping[Any, Sequence[Any]] | None = None,
+        random_state: Any = 0,
+        n_jobs: int | None = -1,
+    ) -> None:
+        vars(self).update(arguments_in(locals()))
+
+    def _fit_rows(
+        self, table: Table, training: Training, rows: _core.DistinctRows, steps: Steps
+    ) -> None:
+        n_classes, n_threads = training.n_classes, self._n_threads()
+        shifts = self._class_shifts(training) if n_classes else 0.0
+        options = {name: getattr(self, name) for name in _GROWTH}
+        options |= {"max_nodes": self._node_budget(n_classes), "seed": self._seed()}
+        growth = table.remember(
+            "growth",
+            (rows, *options.values()),
+            lambda: averaging.grow(training, rows, options, n_threads, steps),
+        )
+        supports = averaging.supports_for(self.n_max_classify, self.noise_exponent, rows.unit)
+        best, estimates, voted = growth.best_support(supports, n_threads)
+        engine = AveragedEngine(growth.lattice, *supports[best])
+        estimates = engine.for_each_class(estimates, 1)
+        values, observations = growth.values[voted], growth.observations[voted]
+        calibration = Calibration.identity(n_classes)
+        if self.calibrate and voted.any() and n_classes:
+            calibration = fit_softmax(estimates, values.astype(np.intp), observations)
+        elif self.calibrate and voted.any():
+            calibration = fit_line(estimates, values, observations, engine.base_values()[0])
+        self._adopt(training, engine)
+        self.calibration_ = calibration._replace(biases=calibration.biases + shifts)
+        if voted.any():
+            self.validation_ = self._validate(
+                self._finish(estimates), values, observations * rows.unit
+            )
+
+    def _finish_loading(self) -> None:
+        super()._finish_loading()
+        if self.calibration_.biases.shape != self.engine_.base_values().shape:
+            raise ValueError("the calibration does not match the classes")
+
+    def _finish(self, estimates: Floats) -> Floats:
+        return self.calibration_.apply(estimates) + self.offset_
+
+    def count_rows(self, X: Any, y: Any, sample_weight: Any = None) -> tuple[Floats, Floats]:
+        """What these rows add to each node and to each bin. Counts of different rows add up."""
+        codes = self.binning_.encode(self._read(X), self._n_threads())
+        values, weights = (
+            self._target_values(y, len(codes)),
+            read_weights(sample_weight, len(codes)),
+        )
+        return (
+            self.engine_.core.count(codes, values, weights, self._n_threads()),
+            self.binning_.count(codes, values, weights, self.engine_.lattice.n_classes),
+        )
+
+    def set_counts(self, node_sums: Floats, bin_sums: Floats) -> Self:
+        """Replace all counts with a sum of results of `count_rows`."""
+        self.engine_, self.bin_sums_ = self.engine_.with_sums(node_sums), bin_sums
+        return self
+
+    def add_rows(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Count more rows into the lattice. Bins, conditions and calibration stay as they are."""
+        self._schema()
+        node_sums, bin_sums = self.count_rows(X, y, sample_weight)
+        return self.set_counts(self.engine_.lattice.sums + node_sums, self.bin_sums_ + bin_sums)
+
+    def remove_rows(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Take rows out of the counts. They may still have shaped the bins and conditions."""
+        self._schema()
+        n_classes = self.engine_.lattice.n_classes
+        remainders = []
+        removed = self.count_rows(X, y, sample_weight)
+        for sums, taken in zip((self.engine_.lattice.sums, self.bin_sums_), removed, strict=True):
+            left = sums - taken
+            counts = left[:, : n_classes or 1]
+            counts[np.abs(counts) <= 1e-11 * taken[:, : n_classes or 1]] = 0  # rounding of weights
+            if (counts < 0).any():
+                raise ValueError(
+                    "Removing these rows would make a count negative, so nothing was changed. Pass "
+                    "only rows that were counted, with the same targets and weights."
+                )
+            left[sizes_of(left, n_classes) == 0] = 0
+            remainders.append(left)
+        if not remainders[0][0].any():
+            raise ValueError(
+                "Removing these rows would leave the model none, so nothing was changed."
+            )
+        return self.set_counts(*remainders)
+
+
+class AWERegressor(LatticeRegressor, AveragedModel):
+    """Predicts a number as a weighted average of the means of the combinations that a row meets.
+
+    The parameters are those of `AWEClassifier`, without `class_weight` and `decision_threshold`.
+    """
+
+
+class AWEClassifier(LatticeClassifier, AveragedModel):
+    """Predicts classes by averaging the frequencies of the combinations that a row meets.
+
+    "auto" follows the data's size and noise.
+
+    Parameters
+    ----------
+    n_branches : int or "auto"
+        Branches under the root. Each picks its conditions without a quarter of the rows, and
+        then counts all of them.
+    max_depth : int
+        The most conditions in a combination.
+    node_split_fraction : float or "auto"
+        The share of features tried at each node.
+    cuts : {"auto", "best", "random"}
+        Whether a feature is tried at all thresholds or at a random one. "auto" mixes both.
+    n_min_to_add_leaf : int or "auto"
+        About the fewest rows from which a condition is picked.
+    n_max_classify, noise_exponent : float or "auto"
+        A combination of n rows is trusted by `min(1, (n / n_max_classify) ** noise_exponent)`.
+        "auto" is chosen on held-out predictions.
+    max_nodes : int or "auto"
+        The most combinations. "auto" keeps the model near 100 MB at most.
+    calibrate : bool
+        Whether to correct the estimates on held-out predictions.
+    class_weight : mapping or "balanced", optional
+        Multiplies the odds of each class. The counts stay true.
+    decision_threshold : float, optional
+        With two classes, `predict` gives the second where its probability exceeds this.
+    nbins, categorical_features, bin_edges
+        As in `Binner`.
+    random_state : int, RandomState or None
+    n_jobs : int
+        Threads; -1 is all cores. It never changes a result.
+
+    Attributes
+    ----------
+    validation_ : Validation
+        Scores of training rows in the branches that they did not shape.
+    """
+
+    _saved = (*AveragedModel._saved, "classes_")
+
+    def __init__(
+        self,
+        *,
+        n_branches: int | str = "auto",
+        max_depth: int = 30,
+        node_split_fraction: float | str = "auto",
+        cuts: str = "auto",
+        n_min_to_add_leaf: int | str = "auto",
+        n_max_classify: float | str = "auto",
+        noise_exponent: float | str = "auto",
+        max_nodes: int | str = "auto",
+        calibrate: bool = True,
+        class_weight: Mapping[Any, float] | str | None = None,
+        decision_threshold: float | None = None,
+        nbins: int = 255,
+        categorical_features: Sequence[int | str] | None = None,
+        bin_edges: Mapping[Any, Sequence[Any]] | None = None,
+        random_state: Any = 0,
+        n_jobs: int | None = -1,
+    ) -> None:
+        vars(self).update(arguments_in(locals()))

@@ -1,0 +1,73 @@
+"""What all our estimators share: columns, threads, seeds and saving."""
+
+import os
+from collections.abc import Mapping
+from functools import cache
+from typing import Any, ClassVar
+
+import numpy as np
+from joblib import cpu_count
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import check_random_state
+
+from awe_automl.data.table import Schema, Table, read_table
+from awe_automl.models.parameters import Rule
+
+_n_cores = cache(cpu_count)
+
+
+class AWEEstimator(BaseEstimator):
+    """An estimator that takes raw tables, and can be saved without pickle."""
+
+    _rules: ClassVar[Mapping[str, Rule]] = {}
+    # The fitted attributes that a model file holds.
+    _saved: ClassVar[tuple[str, ...]] = ()
+    schema_: Schema
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.input_tags.string = True
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "schema_" in vars(self)
+
+    @property
+    def n_features_in_(self) -> int:
+        """The number of columns seen in `fit`."""
+        return len(self._schema().names)
+
+    @property
+    def feature_names_in_(self) -> Any:
+        """The names of the columns seen in `fit`, if they had any."""
+        if not self._schema().named:
+            raise AttributeError("This model was trained on columns without names.")
+        return np.array(self.schema_.names, dtype=object)
+
+    def _schema(self) -> Schema:
+        if "schema_" not in vars(self):
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+        return self.schema_
+
+    def _read(self, X: Any) -> Table:
+        return read_table(X, self._schema(), type(self).__name__)
+
+    def _n_threads(self) -> int:
+        n_jobs = int(getattr(self, "n_jobs", None) or 1)
+        return min(n_jobs, 256) if n_jobs > 0 else max(1, int(_n_cores()) + 1 + n_jobs)
+
+    def _seed(self) -> int:
+        if isinstance(self.random_state, (int, np.integer)):
+            return int(self.random_state)
+        return int(check_random_state(self.random_state).randint(2**31))
+
+    def _finish_loading(self) -> None:
+        """Check that the loaded attributes agree, and derive the others. Raises ValueError."""
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the fitted model to one pickle-free file, which `awe_automl.load` reads."""
+        from awe_automl import persistence
+
+        persistence.save(self, path)

@@ -1,0 +1,99 @@
+"""What each parameter may be. A name means the same in every estimator."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from math import inf
+from numbers import Integral, Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+
+class Rule(NamedTuple):
+    holds: Callable[[Any], bool]
+    text: str
+
+    def __or__(self, other: "Rule") -> "Rule":
+        return Rule(
+            lambda value: self.holds(value) or other.holds(value), f"{self.text} or {other.text}"
+        )
+
+
+def whole(least: int, most: int = 2**31 - 1) -> Rule:
+    return Rule(
+        lambda value: isinstance(value, Integral) and least <= int(value) <= most,
+        f"a whole number from {least:,}" + f" to {most:,}" * (most < 2**31 - 1),
+    )
+
+
+def number(text: str, holds: Callable[[float], bool]) -> Rule:
+    return Rule(lambda value: isinstance(value, Real) and holds(float(value)), f"a number {text}")
+
+
+def one_of(*choices: Any) -> Rule:
+    return Rule(
+        lambda value: any(
+            isinstance(value, type(choice)) and value == choice for choice in choices
+        ),
+        " or ".join(map(repr, choices)),
+    )
+
+
+NONE, AUTO = one_of(None), one_of("auto")
+POSITIVE = number("above 0", lambda x: 0 < x < inf)
+NOT_NEGATIVE = number("from 0", lambda x: 0 <= x < inf)
+SHARE = number("above 0, up to 1", lambda x: 0 < x <= 1)
+FLAG = Rule(lambda value: isinstance(value, (bool, np.bool_)), "True or False")
+MAPPING = Rule(lambda value: isinstance(value, Mapping), "a mapping")
+
+RULES = {
+    "random_state": NONE
+    | whole(0, 2**32 - 1)
+    | Rule(lambda v: isinstance(v, np.random.RandomState), "a RandomState"),
+    "n_jobs": NONE
+    | Rule(lambda v: isinstance(v, Integral) and v != 0, "a whole number other than 0"),
+    "nbins": whole(2, 4096),
+    "max_depth": whole(1, 1000),
+    "n_min_to_add_leaf": AUTO | whole(1),
+    "node_split_fraction": AUTO | SHARE,
+    "n_max_classify": AUTO | POSITIVE,
+    "noise_exponent": AUTO | NOT_NEGATIVE,
+    "max_nodes": AUTO | whole(3),
+    "cuts": one_of("auto", "best", "random"),
+    "bin_edges": NONE | MAPPING,
+    "calibrate": FLAG,
+    "class_weight": NONE | one_of("balanced") | MAPPING,
+    "decision_threshold": NONE | number("from 0 to 1", lambda x: 0 <= x <= 1),
+}
+
+
+def arguments_in(scope: Mapping[str, Any]) -> dict[str, Any]:
+    """A constructor's arguments, from its `locals()`. scikit-learn wants them stored untouched."""
+    return {name: value for name, value in scope.items() if name != "self"}
+
+
+def changed_parameters(estimator: Any) -> dict[str, Any]:
+    """The parameters that differ from their defaults, by the names that `set_params` takes."""
+    changed = {}
+    everything = estimator.get_params()
+    for path, value in everything.items():
+        owner, _, name = path.rpartition("__")
+        declared = inspect.signature(
+            type(everything[owner] if owner else estimator)
+        ).parameters.get(name)
+        if (
+            declared
+            and declared.default is not declared.empty
+            and repr(value) != repr(declared.default)
+        ):
+            changed[path] = value
+    return changed
+
+
+def check_parameters(estimator: Any, rules: Mapping[str, Rule]) -> None:
+    for name, value in vars(estimator).items():
+        rule = rules.get(name) or RULES.get(name)
+        if rule and not rule.holds(value):
+            raise ValueError(
+                f"{name} of {type(estimator).__name__} must be {rule.text}; got {value!r}."
+            )

@@ -1,0 +1,42 @@
+"""A model's short account of itself."""
+
+from typing import Any
+
+import numpy as np
+
+from awe_automl.explanation.evidence import percent_text
+from awe_automl.report import tables
+from awe_automl.report.drawing import LEAST_ROWS
+from awe_automl.report.model_plots import overview_of
+from awe_automl.report.page import render
+
+
+class Description:
+    """Prints as text, and shows as HTML in a notebook."""
+
+    def __init__(self, model: Any) -> None:
+        overview = overview_of(model)
+        importances = overview.importances()
+        order = np.argsort(-importances, kind="stable")[:8]
+        self.facts = tables.facts(model)
+        self.facts["Leans on"] = ", ".join(
+            f"{overview.names[j]} ({percent_text(importances[j])})" for j in order
+        )
+        self.scores = model.validation_ and tables.score_table(model.validation_)
+        self.combinations = overview.combinations(5, None, LEAST_ROWS)["reason"].tolist()
+
+    def __repr__(self) -> str:
+        lines = [f"{name + ':':<12}{text}" for name, text in self.facts.items()]
+        if self.scores is not None:
+            lines += ["", "On held-out rows:", self.scores.to_string(index=False)]
+        return "\n".join(
+            [
+                *lines,
+                "",
+                "Most influential combinations:",
+                *(f"  {text}" for text in self.combinations),
+            ]
+        )
+
+    def _repr_html_(self) -> str:
+        return render("description.html", **vars(self))

@@ -1,0 +1,84 @@
+"""Plots of a fitted `AWESearchCV`."""
+
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from awe_automl.data import show_few
+from awe_automl.report.drawing import DOWN, GREY, UP, axes_for, draw_bars, plain
+
+
+def _completed(search: Any) -> pd.DataFrame:
+    trials = pd.DataFrame(search.cv_results_)
+    return trials[trials["state"] == "COMPLETE"]
+
+
+def plot_history(search: Any, ax: Any = None) -> Any:
+    """The score of each completed trial, and the best so far."""
+    trials, ax = _completed(search), axes_for(ax)
+    for (family, own), colour in zip(
+        trials.groupby("family"), (DOWN, UP, GREY, "black"), strict=False
+    ):
+        ax.plot(
+            own["number"],
+            own["mean_test_score"],
+            "o",
+            color=colour,
+            markersize=4,
+            label=plain(family),
+        )
+    ax.step(
+        trials["number"],
+        trials["mean_test_score"].cummax(),
+        where="post",
+        color=GREY,
+        label="best so far",
+    )
+    ax.locator_params(axis="x", integer=True)
+    ax.set(xlabel="trial", ylabel=plain(search.scoring_))
+    ax.set_title("History", loc="left")
+    ax.legend(frameon=False, fontsize="small")
+    return ax
+
+
+def plot_parameter_importances(search: Any, ax: Any = None) -> Any:
+    """Which parameters set the best trials apart."""
+    importances = search.parameter_importances()
+    if not importances:
+        raise ValueError("Parameter importances need at least four sampled trials. Raise n_trials.")
+    ax = draw_bars(ax, list(importances), list(importances.values()), "importance")
+    ax.set_title("Parameters", loc="left")
+    return ax
+
+
+def plot_fit_chart(search: Any, parameter: str, ax: Any = None) -> Any:
+    """The training and validation score of each trial, against one parameter."""
+    trials = _completed(search)
+    known = [name.removeprefix("param_") for name in trials if str(name).startswith("param_")]  # type: ignore[attr-defined]
+    if parameter not in known:
+        raise ValueError(f"No trial set {parameter!r}. Name one of {show_few(known, 20)}.")
+    trials = trials[[parameter in own for own in trials["params"]]]
+    values = [own[parameter] for own in trials["params"]]
+    numeric = all(isinstance(value, Real) and not isinstance(value, bool) for value in values)
+    positions = np.array(values if numeric else [plain(value, 16) for value in values])
+    order, ax = np.argsort(positions, kind="stable"), axes_for(ax)
+    # Lines would mislead where other parameters vary too.
+    style = "o-" if numeric and len(known) == 1 else "o"
+    for column, name, colour in (
+        ("mean_train_score", "training", UP),
+        ("mean_test_score", "validation", DOWN),
+    ):
+        ax.plot(
+            positions[order],
+            trials[column].to_numpy()[order],
+            style,
+            color=colour,
+            markersize=4,
+            label=name,
+        )
+    ax.set(xlabel=plain(parameter), ylabel=plain(search.scoring_))
+    ax.set_title("Fit chart", loc="left")
+    ax.legend(frameon=False, fontsize="small")
+    return ax

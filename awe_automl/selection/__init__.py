@@ -1,0 +1,1 @@
+"""Feature selection by weakly correlated subsets (maxjoshua, by ulf1)."""

@@ -1,0 +1,169 @@
+"""Decides what each trial tries: defaults, then the space's first guesses, then TPE."""
+
+import math
+from dataclasses import dataclass
+from itertools import product, zip_longest
+from typing import Any
+
+import numpy as np
+from optuna import Study, Trial
+from optuna.distributions import BaseDistribution, CategoricalDistribution, IntDistribution
+from optuna.samplers import BaseSampler, TPESampler
+from optuna.trial import FrozenTrial
+
+from awe_automl.tuning.families import Family
+
+# After a lattice is grown, this many further trials only weigh it differently.
+_REWEIGHS = 15
+_LARGEST_GRID = 200
+
+
+class GuidedSampler(BaseSampler):
+    """TPE, but for the values in `fixed`.
+
+    Each trial has its own seed, so a resumed study and a second worker draw new values.
+    """
+
+    def __init__(self, seed: int) -> None:
+        self.seed = seed
+        self.fixed: dict[str, Any] = {}
+        self._number, self._tpe = -1, TPESampler()
+
+    def infer_relative_search_space(
+        self, study: Study, trial: FrozenTrial
+    ) -> dict[str, BaseDistribution]:
+        return {}
+
+    def sample_relative(
+        self, study: Study, trial: FrozenTrial, search_space: dict[str, BaseDistribution]
+    ) -> dict[str, Any]:
+        return {}
+
+    def sample_independent(
+        self,
+        study: Study,
+        trial: FrozenTrial,
+        param_name: str,
+        param_distribution: BaseDistribution,
+    ) -> Any:
+        if param_name in self.fixed:
+            return self.fixed[param_name]
+        if trial.number != self._number:
+            seed = int(np.random.SeedSequence([self.seed, trial.number]).generate_state(1)[0])
+            self._number, self._tpe = (
+                trial.number,
+                TPESampler(seed=seed, multivariate=False, constant_liar=False),
+            )
+        return self._tpe.sample_independent(study, trial, param_name, param_distribution)
+
+
+@dataclass
+class Plan:
+    family: Family
+    parameters: dict[str, Any]
+    is_default: bool = False
+    # Optuna's values for the parameters that shape the lattice, or None if they were not sampled.
+    shape: dict[str, Any] | None = None
+    n_reweighs: int = 0
+
+
+def _values(distribution: BaseDistribution) -> Any:
+    if isinstance(distribution, CategoricalDistribution):
+        return distribution.choices
+    if isinstance(distribution, IntDistribution):
+        return range(distribution.low, distribution.high + 1, distribution.step)
+    return range(_LARGEST_GRID + 1)
+
+
+class Planner:
+    """Trial numbers are unique across workers, so they say who runs which first guess."""
+
+    def __init__(self, families: list[Family], sampler: GuidedSampler) -> None:
+        self.families, self.sampler = families, sampler
+        self.defaults = [Plan(own, own.unsettled(own.space.defaults), True) for own in families]
+        guesses = [
+            [
+                Plan(own, own.unsettled(own.space.defaults | guess))
+                for guess in own.space.first
+                if own.unsettled(guess) == guess
+            ]
+            for own in families
+        ]
+        self.openings = self.defaults + [
+            plan for turn in zip_longest(*guesses) for plan in turn if plan
+        ]
+        self.grid = self._small_grid()
+        # Trials of a family with nothing left to draw would all be the same.
+        self.open_families = [
+            own for own in families if any(p.name not in own.settled for p in own.space.parameters)
+        ]
+
+    def _small_grid(self) -> list[dict[str, Any]] | None:
+        """Every point of a small, plain space in random order. TPE would repeat points."""
+        family = self.families[0]
+        parameters = [own for own in family.space.parameters if own.name not in family.settled]
+        axes = {own.name: _values(own.distribution) for own in parameters}
+        if (
+            len(self.families) > 1
+            or any(own.when for own in parameters)
+            or math.prod(map(len, axes.values())) > _LARGEST_GRID
+        ):
+            return None
+        points = (
+            [dict(zip(axes, point, strict=True)) for point in product(*axes.values())]
+            if axes
+            else []
+        )
+        return [
+            points[index]
+            for index in np.random.default_rng(self.sampler.seed).permutation(len(points))
+        ]
+
+    @property
+    def n_plans(self) -> float:
+        if not self.open_families:
+            return len(self.openings)
+        return math.inf if self.grid is None else len(self.openings) + len(self.grid)
+
+    def plan(self, trial: Trial, previous: Plan | None) -> Plan:
+        """`previous` is this worker's last plan, if its lattices are worth weighing again."""
+        if trial.number < len(self.openings) or not self.open_families:
+            opening = self.openings[trial.number % len(self.openings)]
+            self._choose_family(trial, {"family": opening.family.name})
+            return opening
+        if self.grid:
+            return self._sample(
+                trial, self.grid[(trial.number - len(self.openings)) % len(self.grid)]
+            )
+        reweighs = previous and any(
+            own.reweigh and own.name not in previous.family.settled
+            for own in previous.family.space.parameters
+        )
+        if previous is None or not reweighs or previous.n_reweighs >= _REWEIGHS:
+            return self._sample(trial, {})
+        family = self._choose_family(trial, {"family": previous.family.name})
+        self.sampler.fixed = previous.shape or {}
+        # A first guess leaves some of the shape at its defaults, and these must stay so.
+        shaping = [own.name for own in family.space.parameters if not own.reweigh]
+        kept = dict.fromkeys(shaping) if previous.shape is None else {}
+        values = family.space.suggest(trial, kept | family.settled, family.prefix)
+        return Plan(
+            family, previous.parameters | values, False, previous.shape, previous.n_reweighs + 1
+        )
+
+    def _choose_family(self, trial: Trial, fixed: dict[str, Any]) -> Family:
+        self.sampler.fixed = fixed
+        by_name = {family.name: family for family in self.families}
+        return (
+            by_name[trial.suggest_categorical("family", list(by_name))]
+            if len(by_name) > 1
+            else self.families[0]
+        )
+
+    def _sample(self, trial: Trial, fixed: dict[str, Any]) -> Plan:
+        only = {"family": self.open_families[0].name} if len(self.open_families) == 1 else {}
+        family = self._choose_family(trial, only | fixed)
+        values = family.space.suggest(trial, family.settled, family.prefix)
+        reweighed = {family.prefix + own.name for own in family.space.parameters if own.reweigh}
+        shape = {name: value for name, value in trial.params.items() if name not in reweighed}
+        return Plan(family, family.unsettled(family.space.defaults) | values, False, shape)
