@@ -1,7 +1,7 @@
 #include "matching.hpp"
 
 #include <cmath>
-#include <memory>
+#include <map>
 #include <stdexcept>
 
 #include "support/vectors.hpp"
@@ -43,20 +43,20 @@ class Levels {
   // Fills `rows` with the next level's, in training order. False when there is none.
   bool next(std::vector<uint32_t>& rows) {
     // A level is complete once no row that is left could reach it.
-    while (n_compared_ < n_rows_ && (found_.empty() || found_.front().first <= bound(reach_ + 1))) {
-      const double level =
-          found_.empty() ? bound(std::max(reach_ + 1, closest_)) : found_.front().first;
+    while (n_compared_ < n_rows_ && (found_.empty() || top_level() <= bound(reach_ + 1))) {
+      const double level = found_.empty() ? bound(std::max(reach_ + 1, closest_)) : top_level();
       const double slack = best_score_ - (level - 0.5 - 2 * kRounding) / matcher_.score_factor_;
       const int reach = static_cast<int>(std::clamp(slack * matcher_.steps_, 0.0, 65535.0));
       vectorized([&] { compare_up_to(std::max(reach, reach_ + 1)); });
     }
-    rows.clear();
     if (found_.empty()) return false;
-    for (const double level = found_.front().first;
-         !found_.empty() && found_.front().first == level;) {
-      rows.push_back(~found_.front().second);
-      std::pop_heap(found_.begin(), found_.end());
-      found_.pop_back();
+    rows.swap(found_.begin()->second);
+    found_.erase(found_.begin());
+    // Each sweep added its rows in order.
+    for (auto end = rows.begin(); end != rows.end();) {
+      const auto middle = end;
+      end = std::is_sorted_until(middle, rows.end());
+      std::inplace_merge(rows.begin(), middle, end);
     }
     return true;
   }
@@ -70,6 +70,7 @@ class Levels {
     uint8_t byte;
   };
 
+  double top_level() const { return found_.begin()->first; }
   double level_of(double score) const {
     return std::floor(matcher_.score_factor_ * score + 0.5 + kRounding);
   }
@@ -144,8 +145,7 @@ class Levels {
         for (size_t lane = first; any && lane < first + 8; ++lane) {
           const uint32_t row = tile * kLanes + lane;
           if (!hits[lane] || row >= n_rows_) continue;
-          found_.emplace_back(level_of(score(row)), ~row);
-          std::push_heap(found_.begin(), found_.end());
+          found_[level_of(score(row))].push_back(row);
           ++n_compared_;
         }
       }
@@ -160,7 +160,7 @@ class Levels {
   std::vector<uint16_t> distances_, nearest_;  // by row, and the least of each tile
   int closest_ = 0, reach_ = -1;               // rows within reach_ have been compared
   double best_score_ = 0;
-  std::vector<std::pair<double, uint32_t>> found_;  // a heap of (level, ~row)
+  std::map<double, std::vector<uint32_t>, std::greater<>> found_;  // rows by level
 };
 
 Matcher::Matcher(std::vector<double> cells, size_t n_features, std::vector<int32_t> labels,

@@ -72,7 +72,7 @@ class alignas(64) SplitSearch {
     best_.gain = -1;
     const size_t n_features = order_.size();
     const size_t quota = std::max<size_t>(1, std::lround(settings_.feature_fraction * n_features));
-    // Constant features do not count toward the quota, but the hunt for others has a limit.
+    // Useless features do not count toward the quota, but the hunt for others has a limit.
     const size_t patience = 4 * quota + 16;
     size_t n_useful = 0;
     swaps_.clear();
@@ -90,7 +90,7 @@ class alignas(64) SplitSearch {
       fill_histograms(drawn, n_drawn);
       for (size_t slot = 0; slot < n_drawn; ++slot) {
         if (scan(features_[drawn[slot]], histogram(slot), random)) {
-          ++n_useful;
+          n_useful += !priced_out_;
         } else if (drawn[slot] < 64 && n_items_ == n_items) {
           spent |= uint64_t{1} << drawn[slot];
         }
@@ -344,6 +344,7 @@ class alignas(64) SplitSearch {
     const float free_levels = random_cuts_ ? 2 : 4;
     cut.gain -=
         kLevelCharge * std::max(0.0f, n - free_levels) * noise_ / std::max(1, n_channels_ - 1);
+    priced_out_ = cut.gain < 0 && n > free_levels;
     if (!(cut.gain >= 0 && cut.gain > best_.gain)) return;
     best_.gain = cut.gain;
     best_.feature = feature;
@@ -416,6 +417,7 @@ class alignas(64) SplitSearch {
   // Tries one feature, and clears its histogram. False if the feature is constant here.
   bool scan(uint16_t feature, float* cells, Random& random) {
     const size_t n = list_occupied(feature, cells);
+    priced_out_ = false;
     if (n > 1) {
       size_t n_ordered = n;
       while (n_ordered > 0 && occupied_[n_ordered - 1] >= shapes_[feature].n_ordered) {
@@ -446,6 +448,7 @@ class alignas(64) SplitSearch {
   size_t n_items_ = 0, width_ = 2;
   int n_channels_ = 1;
   bool random_cuts_ = false;
+  bool priced_out_ = false;  // the last feature did no better than its many levels explain
   float noise_ = 0, row_weight_ = 0, least_weight_ = 0;
   Split best_;
 

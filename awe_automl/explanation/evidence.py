@@ -38,7 +38,7 @@ class Reasons(pd.DataFrame):
 
 
 def count_text(count: float) -> str:
-    return f"{count:,.0f}" if count == round(count) or count >= 1000 else f"{count:.4g}"
+    return f"{count:,.0f}" if float(count).is_integer() or count >= 1000 else f"{count:.4g}"
 
 
 def amount_text(amount: float, sign: str = "") -> str:
@@ -46,7 +46,10 @@ def amount_text(amount: float, sign: str = "") -> str:
 
 
 def percent_text(share: float) -> str:
-    return f"{share:.0%}" if 0.0095 <= share <= 0.9905 or share in (0, 1) else f"{share:.1%}"
+    """Only a share that is none or all reads as 0% or 100%."""
+    if 0.0095 <= share <= 0.9905 or min(share, 1 - share) < 1e-12:
+        return f"{abs(share):.0%}"
+    return f"{min(max(share, 0.001), 0.999):.1%}"
 
 
 @dataclass
@@ -149,31 +152,32 @@ class Evidence:
         return {"conditions": conditions, **self.statistics(sums, output), **columns}
 
     def reasons(
-        self, combinations: Sequence[Combination], nodes: Any, output: int, **columns: Floats
+        self, combinations: Sequence[Combination], nodes: Any, parents: Any, output: int, **columns: Floats
     ) -> Reasons:
-        """The same table, with each line as a sentence."""
+        """The same table, with each line as a sentence. `parents` has a node that each refines."""
         lines = self.lines(combinations, nodes, output, **columns)
-        overall = means_of(self.engine.lattice.sums[0], self.n_classes)[output] + self.offset
+        sums = self.engine.lattice.sums[np.array([0, *parents], dtype=np.intp)]
+        overall, *wider = means_of(sums, self.n_classes)[:, output] + self.offset
+        name, as_text = self.output_name(output), percent_text if self.n_classes else amount_text
         sentences = []
         for line, combination in enumerate(combinations):
-            n, low, high = (lines[name][line] for name in ("n", "low", "high"))
-            contribution, name = lines["contribution"][line], self.output_name(output)
+            n, low, high, moved = (lines[key][line] for key in ("n", "low", "high", "contribution"))
+            own = lines["frequency" if self.n_classes else "mean"][line]
+            context = f"against {as_text(overall)} overall"
+            # A combination can be above the average and still lower the prediction.
+            if (own - overall) * moved < 0 < (own - wider[line]) * moved:
+                context += f" but {as_text(wider[line])} in the wider group"
+            if not np.isnan(low):
+                context += f"; 95% interval {as_text(low)} to {as_text(high)}"
             if self.classes is None:
-                interval = f"; 95% interval {amount_text(low)} to {amount_text(high)}" * bool(n > 1)
-                finding = (
-                    f"{count_text(n)} rows have a mean {name} of {amount_text(lines['mean'][line])} "
-                    f"(against {amount_text(overall)} overall{interval}), "
-                    f"{amount_text(contribution, '+')}"
-                )
+                finding = f"{count_text(n)} rows have a mean {name} of {as_text(own)} ({context})"
+                step = amount_text(moved, "+")
             else:
-                finding = (
-                    f"{count_text(lines[f'n_{self.classes[output]}'][line])} of {count_text(n)} "
-                    f"{'have' if self.target_name else 'are'} {name} "
-                    f"({percent_text(lines['frequency'][line])}, against {percent_text(overall)} "
-                    f"overall; 95% interval {percent_text(low)} to {percent_text(high)}), "
-                    f"{contribution:+.{2 if abs(contribution) >= 0.095 else 3}f}"
-                )
-            sentences.append(f"{self.text(combination)}: {finding}")
+                count = count_text(lines[f"n_{self.classes[output]}"][line])
+                verb = "have" if self.target_name else "are"
+                finding = f"{count} of {count_text(n)} {verb} {name} ({as_text(own)}, {context})"
+                step = f"{moved:+.{2 if abs(moved) >= 0.095 else 3 if abs(moved) >= 0.0005 else 5}f}"
+            sentences.append(f"{self.text(combination)}: {finding}, {step}")
         return Reasons({**lines, "reason": np.array(sentences, dtype=object)})
 
 

@@ -27,9 +27,17 @@ _FEW_ROWS = 10
 class _Lines(NamedTuple):
     combinations: list[Combination]
     nodes: Any
+    parents: Any
     sizes: Floats
     weights: Floats
     contributions: Floats
+
+    def take(self, order: Any) -> "_Lines":
+        return _Lines([self.combinations[line] for line in order], *(own[order] for own in self[1:]))
+
+    @property
+    def columns(self) -> dict[str, Floats]:
+        return {"weight": self.weights, "contribution": self.contributions}
 
 
 class Explanation:
@@ -94,19 +102,15 @@ class Explanation:
         terms = engine.for_each_class(trace.contributions)[:, output]
         if self.units == "probability":
             terms = terms / engine.estimate(self._codes[[row]], False, 1)[0].sum()
+        parent_of = dict(zip(children, parents, strict=True))
         return _Lines(
             [combinations[node] for node in nodes],
             np.array(nodes),
+            np.array([parent_of.get(node, 0) for node in nodes]),
             sizes_of(engine.lattice.sums[nodes], self.evidence.n_classes),
             np.maximum(weights, 0.0),
             np.bincount(into, terms, len(nodes)).astype(np.float64),
         )
-
-    def _arguments(
-        self, lines: _Lines, order: Any, output: int
-    ) -> tuple[Any, Any, int, dict[str, Floats]]:
-        columns = {"weight": lines.weights[order], "contribution": lines.contributions[order]}
-        return [lines.combinations[line] for line in order], lines.nodes[order], output, columns
 
     def combinations(self, row: int, label: Any = None) -> pd.DataFrame:
         """Every combination that the row meets, largest contribution first.
@@ -117,9 +121,8 @@ class Explanation:
         """
         output = self.output(row, label)
         lines = self._lines(row, output)
-        order = np.argsort(-np.abs(lines.contributions), kind="stable")
-        *arguments, columns = self._arguments(lines, order, output)
-        return pd.DataFrame(self.evidence.lines(*arguments, **columns))
+        own = lines.take(np.argsort(-np.abs(lines.contributions), kind="stable"))
+        return pd.DataFrame(self.evidence.lines(own.combinations, own.nodes, output, **own.columns))
 
     def reasons(self, row: int, top: int = 5, label: Any = None) -> Reasons:
         """The lines of `combinations` that moved the prediction most, without near-copies.
@@ -129,8 +132,8 @@ class Explanation:
         output = self.output(row, label)
         lines = self._lines(row, output)
         order = pick_distinct(lines.combinations, lines.sizes, np.abs(lines.contributions), top)
-        *arguments, columns = self._arguments(lines, order, output)
-        reasons = self.evidence.reasons(*arguments, **columns)
+        own = lines.take(order)
+        reasons = self.evidence.reasons(own.combinations, own.nodes, own.parents, output, **own.columns)
         reasons.heading = f"Row {row}: {self.summary(row, label)}"
         reasons.notes = self._notes(row, lines)
         return reasons

@@ -95,6 +95,7 @@ class Overview:
         return self.evidence.reasons(
             [distinct[line] for line in order],
             picked,
+            self.parents[self.link_to[picked]],
             output,
             contribution=moved[order] * sizes[0] / sizes[picked],
             influence=influences[order],

@@ -49,8 +49,11 @@ class BranchedModel(CallbackSupportMixin, LatticeModel):
                 for index in range(n_steps):
                     step = growing.subcontext(task_name="branches")
                     step.call_on_fit_task_begin(estimator=self)
-                    yield index
-                    if step.call_on_fit_task_end(estimator=self):
+                    try:
+                        yield index
+                    finally:
+                        stop = step.call_on_fit_task_end(estimator=self)
+                    if stop:
                         break
             finally:
                 growing.call_on_fit_task_end(estimator=self)

@@ -57,8 +57,11 @@ class MatchModel(BinnedEstimator):
             return X
         return integers_as_text(as_frame_or_array(X))
 
-    def _labels(self, y: AnyArray) -> AnyArray:
-        """Keep what is needed of the target, and return each row's label for the vote."""
+    def _labels(self, y: AnyArray, as_cells: bool) -> AnyArray:
+        """Keep what is needed of the target, and return each row's label for the vote.
+
+        `as_cells` says that it came as a list, whose values are typed one by one.
+        """
         raise NotImplementedError
 
     def fit(self, X: Any, y: Any) -> Self:
@@ -68,7 +71,7 @@ class MatchModel(BinnedEstimator):
         graded = self.match == "graded"
         n_bins = (0 if graded else 3) if self.nbins == "auto" else self.nbins
         coder = fit_coder(table, graded, n_bins, self.binning)
-        labels = self._labels(as_vector(y, table.n_rows))
+        labels = self._labels(as_vector(y, table.n_rows), isinstance(y, list))
         cells = coder.cells(table, self._n_threads(), exact=True)
         self.coder_, self.rows_ = (
             coder,
@@ -116,6 +119,8 @@ class MatchModel(BinnedEstimator):
 class MatchClassifier(ClassifierMixin, MatchModel):
     """Predicts the class that is commonest among the training rows that match in most columns.
 
+    In a target given as a plain list, every value is a label, fractions included.
+
     Parameters
     ----------
     match : {"graded", "exact"}
@@ -135,8 +140,11 @@ class MatchClassifier(ClassifierMixin, MatchModel):
 
     _saved = (*MatchModel._saved, "classes_")
 
-    def _labels(self, y: AnyArray) -> AnyArray:
-        self.classes_, positions = read_labels(y)
+    def _labels(self, y: AnyArray, as_cells: bool) -> AnyArray:
+        if as_cells and y.dtype.kind in "fO":
+            positions, self.classes_ = pd.factorize(y, sort=True)
+        else:
+            self.classes_, positions = read_labels(y)
         return positions
 
     def _training_targets(self) -> AnyArray:
@@ -151,7 +159,13 @@ class MatchClassifier(ClassifierMixin, MatchModel):
     def predict_proba(self, X: Any) -> Floats:
         """Each level's class frequencies, smoothed by those of the levels below it."""
         queries = self._queries(X)
-        return self.rows_.core.probabilities(queries, self._n_threads())
+        probabilities = self.rows_.core.probabilities(queries, self._n_threads())
+        # In a complete tie, the vote's winner leads by the last bit, so that the two agree.
+        largest = probabilities.max(axis=1)
+        tied = np.flatnonzero((probabilities >= largest[:, None] - 1e-15).sum(axis=1) > 1)
+        winners, _ = self.rows_.core.vote(queries[tied], 0, None, self._n_threads())
+        probabilities[tied, winners] = np.nextafter(largest[tied], 1)
+        return probabilities
 
 
 class MatchRegressor(RegressorMixin, MatchModel):
@@ -163,7 +177,7 @@ class MatchRegressor(RegressorMixin, MatchModel):
 
     _saved = (*MatchModel._saved, "numbers_", "words_")
 
-    def _labels(self, y: AnyArray) -> AnyArray:
+    def _labels(self, y: AnyArray, as_cells: bool) -> AnyArray:
         is_word = np.zeros(len(y), dtype=bool)
         if y.dtype.kind in "OU":
             is_word[:] = [isinstance(as_word(target), str) for target in y]

@@ -162,6 +162,9 @@ def _build(content: Mapping[str, Any], depth: int) -> list[Space]:
         for case in given if has_cases else [given]:
             try:
                 parameter = _parameter(name, case)
+                scales = {(type(own.distribution), getattr(own.distribution, "log", 0)) for own in (parameter, *space.parameters) if own.name == name}
+                if len(scales) > 1:
+                    raise ValueError("its cases must be of one kind and agree on log, as Optuna demands")
                 if later := parameter.when.keys() - {own.name for own in space.parameters}:
                     raise ValueError(f"when names {show_few(later)}, which must come before it")
             except (AttributeError, TypeError, ValueError) as error:

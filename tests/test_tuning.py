@@ -1,0 +1,183 @@
+import subprocess
+import sys
+import time
+
+import numpy as np
+import optuna
+import pandas as pd
+import pytest
+from sklearn.metrics import f1_score
+from sklearn.model_selection import GroupKFold, StratifiedKFold, cross_val_score
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.neural_network import MLPClassifier
+
+import awe_automl
+from awe_automl import AWE_ML, AWEBoostClassifier, AWEClassifier, AWERegressor, AWESearchCV, _core
+from awe_automl.tuning import load_space, suggest
+from tests.support import ROOT, make_base
+
+SEARCH = """
+import sys, awe_automl
+from tests.support import make_base
+awe_automl.AWESearchCV(space="lattice", cv=2, n_trials=int(sys.argv[2]), storage=sys.argv[1]).fit(*make_base())
+"""
+
+
+def start_search(storage, n_trials):
+    return subprocess.Popen([sys.executable, "-c", SEARCH, str(storage), str(n_trials)], cwd=ROOT)
+
+
+@pytest.mark.parametrize("space", sorted(path.stem for path in (ROOT / "search_spaces").glob("*.toml")))
+def test_every_space_runs(space, base):
+    search = AWESearchCV(space=space, n_trials=7, cv=2).fit(*base)
+    assert "FAIL" not in search.cv_results_["state"]
+    assert search.score(*base) > 0.75
+    assert search.best_score_ == search.cv_results_["mean_test_score"][search.best_index_]
+
+
+def test_published_space_follows_the_authors_advice():
+    study = optuna.create_study(sampler=optuna.samplers.RandomSampler(0))
+    for _ in range(40):
+        p = suggest(study.ask(), "published")
+        depths, widths = {1: ((6, 8), (1, 4)), 2: ((4, 6), (4, 10))}[p["max_fully_connected_depth"]]
+        assert depths[0] <= p["max_depth"] <= depths[1]
+        assert widths[0] <= p["features_per_node"] <= widths[1]
+    assert suggest(study.ask(), "auto")["family"] in ("lattice", "boost")
+
+
+@pytest.mark.parametrize(
+    ("space", "cause"),
+    [
+        ("nope", "neither a TOML file nor one of"),
+        ({"a": {"low": 1}}, "'a'.*low and high"),
+        ({"a": {"low": 2, "high": 1}}, "'a'"),
+        ({"a": {"low": 1, "high": 2, "logs": True}}, "'logs' is unknown"),
+        ({"a": {"choices": [1], "when": {"b": [1]}}}, "'b', which must come before"),
+    ],
+)
+def test_a_bad_space_is_refused_on_load(space, cause):
+    with pytest.raises(ValueError, match=cause):
+        load_space(space)
+
+
+@pytest.mark.parametrize(("estimator", "space"), [(AWE_ML(), "published"), (AWEClassifier(), "auto")])
+def test_reuse_changes_no_score(estimator, space, base):
+    cv = StratifiedKFold(3, shuffle=True, random_state=0)
+    results = AWESearchCV(estimator, space, n_trials=24 if space == "published" else 7, cv=cv).fit(*base).cv_results_
+    kinds = {"published": AWE_ML, "lattice": AWEClassifier, "boost": AWEBoostClassifier}
+    for line in np.flatnonzero(np.array(results["state"]) == "COMPLETE"):
+        plain = cross_val_score(kinds[results["family"][line]](**results["params"][line]), *base, cv=cv, scoring="neg_log_loss")
+        assert results["mean_test_score"][line] == pytest.approx(plain.mean(), abs=1e-9)
+
+
+def test_noise_trials_share_one_growth(base, monkeypatch):
+    growths, grow = [], _core.grow_published
+    monkeypatch.setattr(_core, "grow_published", lambda *a, **k: growths.append(1) or grow(*a, **k))
+    AWESearchCV(space="noise", n_trials=20, cv=3).fit(*base)
+    assert len(growths) == 3 + 1
+
+
+def test_what_the_user_set_stays_and_rules_families_out(base):
+    results = AWESearchCV(AWEClassifier(max_depth=3), n_trials=8, cv=2).fit(*base)
+    assert results.best_estimator_.max_depth == 3
+    assert "param_max_depth" not in results.cv_results_
+    assert set(results.cv_results_["family"]) == {"lattice", "boost"}
+    bound = AWEBoostClassifier(monotonic_cst={"tenure": 1})
+    assert set(AWESearchCV(bound, n_trials=4, cv=2).fit(*base).cv_results_["family"]) == {"boost"}
+    with pytest.raises(ValueError, match="monotonic_cst"):
+        AWESearchCV(bound, "lattice").fit(*base)
+
+
+def test_defaults_are_kept_on_noise():
+    random = np.random.default_rng(0)
+    assert AWESearchCV(n_trials=15).fit(random.normal(size=(200, 5)), random.integers(0, 2, 200)).best_params_ == {}
+
+
+def test_a_seeded_search_is_reproducible(base):
+    one, other = (AWESearchCV(n_trials=14, cv=2).fit(*base).cv_results_ for _ in range(2))
+    assert one["params"] == other["params"]
+    np.testing.assert_array_equal(one["mean_test_score"], other["mean_test_score"])
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_any_estimator_and_failed_trials(base):
+    X, y = base[0][["tenure", "charge"]], base[1]
+    search = AWESearchCV(KNeighborsClassifier(), {"n_neighbors": [1, 15, 9999]}, scoring="accuracy").fit(X, y)
+    assert sorted(search.cv_results_["state"]) == ["COMPLETE", "COMPLETE", "COMPLETE", "FAIL"]
+    assert "n_neighbors" in "".join(search.cv_results_["note"])
+    layers = AWESearchCV(MLPClassifier(max_iter=2), {"hidden_layer_sizes": [(2,), (2, 2)]}, cv=2).fit(X, y)
+    assert len(layers.cv_results_["state"]) == 3
+
+
+def test_a_threshold_is_tuned_and_saved(tmp_path):
+    X, y = make_base(1500)
+    rare = (y == "churn") & (np.random.default_rng(0).random(1500) < 0.25)
+    search = AWESearchCV(scoring="f1", n_trials=2, cv=3).fit(X[:1000], rare[:1000])
+    search.save(tmp_path / "m.awe")
+    model = awe_automl.load(tmp_path / "m.awe")
+    assert model.decision_threshold == search.best_params_["decision_threshold"] < 0.4
+    at_one_half = f1_score(rare[1000:], model.predict_proba(X[1000:])[:, 1] > 0.5)
+    assert f1_score(rare[1000:], model.predict(X[1000:])) > at_one_half + 0.1
+
+
+def test_an_unsuitable_metric_is_refused_before_any_trial(base):
+    X, y = base
+    for estimator, target, scoring in [(None, y == "churn", "r2"), (AWERegressor(), X["tenure"], "accuracy"), (None, X["plan"], "f1"), (None, y, "acuracy")]:
+        with pytest.raises(ValueError, match="scoring"):
+            AWESearchCV(estimator, scoring=scoring).fit(X, target, callbacks=[lambda *_: pytest.fail("ran")])
+
+
+def test_groups_weights_and_baselines(base):
+    X, y = base
+
+    def by_plan(rows):
+        return np.where(rows["plan"] == "monthly", "churn", "stay")
+
+    search = AWESearchCV(n_trials=2, cv=GroupKFold(3), baselines=[by_plan, "knn"])
+    with pytest.raises(ValueError, match="'knn' failed"):
+        search.fit(X, y, np.arange(500) % 3, groups=X["tenure"] % 7)
+    scores = search.fit(X, y, groups=X["tenure"] % 7).leaderboard_.set_index("model")["score"]
+    assert scores["constant"] < scores["by_plan"] < scores["lattice, defaults"]
+    weighted = AWESearchCV(n_trials=2).fit(X, y, np.arange(500) % 3, groups=X["tenure"] % 7)
+    assert weighted.explain(X).combinations(0)["n"].max() == (np.arange(500) % 3).sum()
+
+
+def test_ctrl_c_keeps_the_best_so_far(base):
+    def interrupt(study, trial):
+        if trial.number == 2:
+            raise KeyboardInterrupt
+
+    search = AWESearchCV(n_trials=50, cv=2).fit(*base, callbacks=[interrupt])
+    assert len(search.study_.trials) == 3
+    assert search.score(*base) > 0.8
+
+
+def test_a_budget_too_small_for_a_trial_still_gives_a_model(base):
+    assert AWESearchCV(time_budget=1e-6).fit(*base).score(*base) > 0.8
+
+
+def test_trials_run_through_joblib(base):
+    one, two = (AWESearchCV(n_trials=4, cv=2, n_jobs=n).fit(*base).cv_results_ for n in (1, 2))
+    np.testing.assert_array_equal(one["mean_test_score"], two["mean_test_score"])
+
+
+def test_a_killed_search_resumes_with_every_finished_trial(base, tmp_path):
+    path = tmp_path / "study.log"
+    process = start_search(path, 10**6)
+    while process.poll() is None and not (path.exists() and path.read_text().count('"values":[') >= 4):
+        time.sleep(0.05)
+    process.kill()
+    process.wait()
+    before = path.read_text().count('"values":[')
+    results = pd.DataFrame(AWESearchCV(space="lattice", cv=2, n_trials=3, storage=path).fit(*base).cv_results_)
+    assert (results["state"][:-3] == "COMPLETE").sum() == before >= 4
+    assert results["params"].astype(str).is_unique
+    with pytest.raises(ValueError, match="other data, folds or scoring"):
+        AWESearchCV(space="lattice", cv=3, storage=path).fit(*base)
+
+
+def test_processes_share_a_study(tmp_path):
+    url = f"sqlite:///{tmp_path}/study.db"
+    assert [process.wait() for process in [start_search(url, 4) for _ in range(2)]] == [0, 0]
+    trials = optuna.load_study(study_name="awe_automl", storage=url).trials
+    assert len({str(trial.user_attrs["awe"]["parameters"]) for trial in trials}) == 8
