@@ -151,6 +151,7 @@ class BranchGrower:
         n_folds: int,
         max_rows: int,
         max_nodes: int,
+        n_shortlisted: int,
         n_threads: int,
     ) -> None: ...
     def validate(

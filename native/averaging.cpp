@@ -33,8 +33,20 @@ Additive average(std::shared_ptr<const Lattice> lattice, Support support) {
   return Additive(std::move(lattice), std::move(values), std::move(flows));
 }
 
+std::vector<uint16_t> BranchGrower::shortlist(size_t fold, size_t n_folds, size_t length) const {
+  std::vector<double> merits(rows_->shapes().size());
+  for (size_t index = fold; index < branches_.size(); index += n_folds) {
+    const std::vector<double>& own = branches_[index].merits;
+    for (size_t feature = 0; feature < own.size(); ++feature) merits[feature] += own[feature];
+  }
+  std::vector<uint16_t> features = rows_->varying_features();
+  std::stable_sort(features.begin(), features.end(), [&](uint16_t a, uint16_t b) { return merits[a] > merits[b]; });
+  features.resize(std::min(length, features.size()));
+  return features;
+}
+
 void BranchGrower::grow(size_t n_branches, const SplitSettings& settings, uint32_t n_folds,
-                        size_t max_rows, size_t max_nodes, const Workers& workers) {
+                        size_t max_rows, size_t max_nodes, size_t n_shortlisted, const Workers& workers) {
   const DistinctRows& rows = *rows_;
   const Targets targets = rows.targets();
   const size_t first = branches_.size(), n_rows = rows.size();
@@ -54,12 +66,17 @@ void BranchGrower::grow(size_t n_branches, const SplitSettings& settings, uint32
       const float weight = std::max(targets.weights[row] * per_unit, 1e-12);
       items[n_items] = {static_cast<uint32_t>(row), weight,
                         static_cast<float>((targets.values[row] - centre) * scale)};
-      n_items += rows.fold_of(row, index / n_folds, n_folds) != index % n_folds;
+      n_items += rows.fold_of(row, n_shortlisted ? 0 : index / n_folds, n_folds) != index % n_folds;
       if (++row == n_rows) row = 0;
     }
     items.resize(n_items);
-    branch.lattice = grow_branch(rows, items, channels, nullptr, settings, max_nodes,
-                                 mix(rows.seed(), index), alone);
+    SplitSettings own = settings;
+    if (n_shortlisted) {
+      own.shortlist = shortlist(index % n_folds, n_folds, n_shortlisted);
+      branch.merits.resize(rows.shapes().size());
+    }
+    branch.lattice = grow_branch(rows, items, channels, nullptr, own, max_nodes,
+                                 mix(rows.seed(), index), alone, n_shortlisted ? &branch.merits : nullptr);
     const Walker walker(branch.lattice);
     branch.lattice.sums = walker.count(rows.codes(), targets, alone);
     for (size_t node = 0; node < branch.lattice.n_nodes(); ++node) {

@@ -33,8 +33,10 @@ class BranchGrower {
       : rows_(std::move(rows)), n_validation_(std::min(n_validation, rows_->size())) {}
 
   // Each new branch picks its conditions from at most max_rows rows, and without one of n_folds.
+  // With n_shortlisted above 0, it tries only so many features: the best of the earlier such
+  // branches without the same fold. Those folds never change, so held-out rows pick no feature.
   void grow(size_t n_branches, const SplitSettings& settings, uint32_t n_folds, size_t max_rows,
-            size_t max_nodes, const Workers& workers);
+            size_t max_nodes, size_t n_shortlisted, const Workers& workers);
 
   size_t n_validation() const { return n_validation_; }
   size_t n_branches() const { return branches_.size(); }
@@ -50,10 +52,13 @@ class BranchGrower {
  private:
   struct Branch {
     Lattice lattice;
+    std::vector<double> merits;  // of each feature, if the branch took part in shortlisting
     std::vector<uint32_t> parents;
     std::vector<uint32_t> ends;  // of the validation rows, or kUsed
   };
   static constexpr uint32_t kUsed = UINT32_MAX;
+
+  std::vector<uint16_t> shortlist(size_t fold, size_t n_folds, size_t length) const;
 
   std::shared_ptr<const DistinctRows> rows_;
   size_t n_validation_;

@@ -17,13 +17,13 @@ class BranchRule {
   };
 
   BranchRule(const DistinctRows& rows, std::vector<Item>& items, const float* gradients,
-             const SplitSettings& settings, size_t max_nodes, uint64_t seed, size_t n_threads)
+             const SplitSettings& settings, size_t max_nodes, uint64_t seed, size_t n_threads, std::vector<double>* merits)
       : rows_(rows),
         items_(items),
         spare_(new Item[items.size()]),
         settings_(settings),
         max_nodes_(max_nodes),
-        seed_(seed) {
+        seed_(seed), merits_(merits) {
     searches_.reserve(n_threads);
     for (size_t worker = 0; worker < n_threads; ++worker) {
       searches_.emplace_back(rows, settings, gradients);
@@ -55,6 +55,11 @@ class BranchRule {
     const Split* split =
         searches_[worker].find(&items_[node.begin], node.end - node.begin, node.spent, random);
     if (!split) return;
+    if (merits_) {
+      // The best of many useless features gains about this much. Lesser gains only break ties.
+      const double chance = 2 * std::log(merits_->size()) * split->noise;
+      (*merits_)[split->feature] += std::max(split->gain - chance, 0.02 * split->gain);
+    }
 
     uint32_t set = codes_up_to(split->threshold);
     const uint64_t* bits = nullptr;
@@ -107,6 +112,7 @@ class BranchRule {
   const SplitSettings& settings_;
   size_t max_nodes_, least_items_ = 2;
   uint64_t seed_;
+  std::vector<double>* merits_;
   std::vector<SplitSearch<kChannels>> searches_;
 };
 
@@ -114,7 +120,7 @@ class BranchRule {
 
 Lattice grow_branch(const DistinctRows& rows, std::vector<Item>& items, Channels channels,
                     const float* gradients, const SplitSettings& settings, size_t max_nodes,
-                    uint64_t seed, const Workers& workers) {
+                    uint64_t seed, const Workers& workers, std::vector<double>* merits) {
   Lattice branch;
   branch.n_features = rows.shapes().size();
   branch.n_classes = rows.targets().n_classes;
@@ -122,7 +128,7 @@ Lattice grow_branch(const DistinctRows& rows, std::vector<Item>& items, Channels
       workers.for_work(items.size() * (2 + settings.feature_fraction * branch.n_features));
   const auto grow_with = [&](auto kind) {
     BranchRule<decltype(kind)::value> rule(rows, items, gradients, settings, max_nodes, seed,
-                                           team.n_threads);
+                                           team.n_threads, merits);
     grow(rule, branch, team);
   };
   if (channels == Channels::kScalar) {

@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <memory>
+#include <numeric>
 #include <stdexcept>
 
 #include "support/vectors.hpp"
@@ -102,7 +103,9 @@ class RowWeigher {
       for (size_t edge = first_edge; edge < n_edges; ++edge) {
         const uint32_t child = links[edge_link_[edge]].child;
         nodes_[n_visits] = child;
+        prefetch(lattice_.sums_of(child));
         if (child < n_inner_) {
+          prefetch(links + first_link[child]);
           const bool is_new = visit_of_[child] == 0;
           edge_child_[edge] = visit_of_[child] = is_new ? n_visits : visit_of_[child];
           n_visits += is_new;
@@ -290,11 +293,19 @@ void estimate_published(const Lattice& lattice, const PublishedWeighting& weight
   const size_t n_classes = lattice.n_classes;
   const Workers team = workers.for_work(2e4 * codes.n_rows);
   std::vector<std::unique_ptr<RowWeigher>> weighers(team.n_threads);
-  team.run_blocks(codes.n_rows, 16, [&](size_t begin, size_t end, size_t worker) {
+  // In sorted order, a row finds most of its nodes still in cache, and a copy needs no work.
+  std::vector<uint32_t> order(codes.n_rows);
+  std::iota(order.begin(), order.end(), 0);
+  const auto precedes = [&](uint32_t a, uint32_t b) {
+    return std::memcmp(codes.row(a), codes.row(b), codes.n_features * sizeof(Code)) < 0;
+  };
+  std::sort(order.begin(), order.end(), precedes);
+  team.run_blocks(codes.n_rows, 64, [&](size_t begin, size_t end, size_t worker) {
     if (!weighers[worker]) weighers[worker] = std::make_unique<RowWeigher>(lattice, weighting);
     RowWeigher& weigher = *weighers[worker];
-    for (size_t row = begin; row < end; ++row) {
-      weigher.weigh(codes.row(row));
+    for (size_t index = begin; index < end; ++index) {
+      const size_t row = order[index];
+      if (index == begin || precedes(order[index - 1], row)) weigher.weigh(codes.row(row));
       for (size_t k = 0; k < n_classes; ++k) {
         estimates[row * n_classes + k] = weigher.root_estimate(k);
         if (!contributions) continue;

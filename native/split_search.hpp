@@ -31,10 +31,12 @@ struct SplitSettings {
   size_t max_scanned_rows;  // a larger node picks its condition from this many of its rows
   double l2 = 0;
   std::vector<int> monotonic = {};  // +1, -1 or 0 for each feature; may be empty
+  std::vector<uint16_t> shortlist = {};  // the only features to try, unless it is empty
 };
 
 struct Split {
   float gain = -1;
+  float noise = 0;  // what a useless two-valued feature gains on average
   uint16_t feature = 0;
   int threshold = -1;        // ordered codes up to this go left
   std::vector<Code> others;  // the unordered codes that go left
@@ -46,7 +48,7 @@ class alignas(64) SplitSearch {
   SplitSearch(const DistinctRows& rows, const SplitSettings& settings, const float* gradients)
       : codes_(rows.codes()),
         shapes_(rows.shapes()),
-        features_(rows.varying_features()),
+        features_(settings.shortlist.empty() ? rows.varying_features() : settings.shortlist),
         settings_(settings),
         gradients_(gradients),
         n_classes_(rows.targets().n_classes) {
@@ -70,6 +72,7 @@ class alignas(64) SplitSearch {
     random_cuts_ = n_items <= settings_.random_cut_rows;
     if (!summarize(n_items)) return nullptr;
     best_.gain = -1;
+    best_.noise = noise_;
     const size_t n_features = order_.size();
     const size_t quota = std::max<size_t>(1, std::lround(settings_.feature_fraction * n_features));
     // Useless features do not count toward the quota, but the hunt for others has a limit.
@@ -341,7 +344,10 @@ class alignas(64) SplitSearch {
     Cut cut = best_cut(cells, codes, 0, n - 1, 0);
     // Sorting n useless categories by their own means gains about 0.64 n times the noise. Without
     // a charge for that, columns with many levels would win every node.
-    const float free_levels = random_cuts_ ? 2 : 4;
+    // Where the node has fewer rows than the feature has levels, any few of them split it
+    // perfectly.
+    const bool sparse = shapes_[feature].n_codes > std::max<int>(16, n_items_ / 4);
+    const float free_levels = sparse ? -2 : random_cuts_ ? 2 : 4;
     cut.gain -=
         kLevelCharge * std::max(0.0f, n - free_levels) * noise_ / std::max(1, n_channels_ - 1);
     priced_out_ = cut.gain < 0 && n > free_levels;

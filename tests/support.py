@@ -107,3 +107,9 @@ def server(*command, health="ping", bin_folder=None):
         with contextlib.suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
         process.wait()
+
+
+def post(address, body, content_type="application/json"):
+    request = urllib.request.Request(f"{address}/invocations", body.encode(), {"Content-Type": content_type})
+    with urllib.request.urlopen(request, timeout=60) as response:
+        return json.load(response, parse_constant=pytest.fail)["predictions"]

@@ -6,8 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import ROOT, make_base, server
-from tests.test_mlflow import post
+from tests.support import ROOT, make_base, post, server
 
 pytestmark = pytest.mark.install
 UV = Path(sys.executable).with_name("uv")

@@ -4,7 +4,6 @@ import pickletools
 import shutil
 import sys
 import urllib.error
-import urllib.request
 from pathlib import Path
 
 import mlflow
@@ -17,7 +16,7 @@ from sklearn.model_selection import cross_val_score
 import awe_automl
 from awe_automl import AWEClassifier, AWESearchCV, MatchClassifier
 from awe_automl.mlflow import autolog, load_model, log_drift, log_model, save_model
-from tests.support import ESTIMATORS, ROOT, fitted, make_base, outputs, run_python, server
+from tests.support import ESTIMATORS, ROOT, fitted, make_base, outputs, post, run_python, server
 
 PROBABILITIES = {"output": "probabilities"}
 
@@ -41,12 +40,6 @@ def saved(tmp_path_factory):
     model, folder = AWEClassifier().fit(X, y), tmp_path_factory.mktemp("saved") / "model"
     save_model(model, folder)
     return model, folder, X
-
-
-def post(address, body, content_type="application/json"):
-    request = urllib.request.Request(f"{address}/invocations", body.encode(), {"Content-Type": content_type})
-    with urllib.request.urlopen(request, timeout=60) as response:
-        return json.load(response, parse_constant=pytest.fail)["predictions"]
 
 
 def test_native_pyfunc_and_http_agree(saved):

@@ -60,18 +60,17 @@ class AveragedModel(BranchedModel):
             lambda: averaging.grow(training, rows, options, n_threads, steps),
         )
         supports = averaging.supports_for(self.n_max_classify, self.noise_exponent, rows.unit)
-        best, estimates, voted = growth.best_support(supports, n_threads)
+        best, _, estimates, values, observations = growth.grower.choose(growth.branches, supports, n_threads)
         engine = AveragedEngine(growth.lattice, *supports[best])
         estimates = engine.for_each_class(estimates, 1)
-        values, observations = growth.values[voted], growth.observations[voted]
         calibration = Calibration.identity(n_classes)
-        if self.calibrate and voted.any() and n_classes:
+        if self.calibrate and len(values) and n_classes:
             calibration = fit_softmax(estimates, values.astype(np.intp), observations)
-        elif self.calibrate and voted.any():
+        elif self.calibrate and len(values):
             calibration = fit_line(estimates, values, observations, engine.base_values()[0])
         self._adopt(training, engine)
         self.calibration_ = calibration._replace(biases=calibration.biases + shifts)
-        if voted.any():
+        if len(values):
             self.validation_ = self._validate(
                 self._finish(estimates), values, observations * rows.unit
             )

@@ -1,18 +1,18 @@
-"""How a threshold lattice is sized, grown and weighted. Every rule here follows the data's shape."""
+"""How a threshold lattice is sized, grown and weighted. Each rule follows the data's shape."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from awe_automl import _core
-from awe_automl.data import Floats
+from awe_automl.data import AnyArray, Floats
 from awe_automl.models.branched import ALWAYS, Steps
 from awe_automl.models.calibration import linear_fits
 from awe_automl.models.training import Training
 
 # Each branch picks its conditions without one fold of the rows.
-N_FOLDS = 4
+_FOLDS = 4
 # (share of features tried at a node, largest node that takes random cuts). No one style suits all
 # data, and a mix beats each of them. Noisy numbers gain less from random cuts than classes do.
 _CLASS_STYLES = ((0.15, 0), (0.5, 0), (0.25, ALWAYS), (0.75, ALWAYS))
@@ -21,43 +21,55 @@ _NUMBER_STYLES = ((0.4, 0), (0.7, 0), (0.5, 8), (0.7, 64))
 _SUPPORTS = ((1, 1), (4, 1), (12, 1), (40, 1), (16, 0.5), (64, 0.5), (256, 0.5), (1024, 0.5))
 _PILOT_ROWS = 2000
 _MOST_ROWS = 200_000  # that one branch picks its conditions from
+_WIDE = 100  # features, from which a shortlist may pay
+
+Supports = list[tuple[float, float]]
+
+
+class Choice(NamedTuple):
+    """The best of several supports, with its estimates for the rows that a branch held out."""
+
+    position: int
+    explained: float
+    estimates: Floats
+    values: Floats
+    observations: Floats
+
+
+class Grower:
+    """Grows branches, and scores any run of them on the rows that they did not shape."""
+
+    def __init__(self, rows: _core.DistinctRows, n_classes: int, n_validation: int) -> None:
+        self.core = _core.BranchGrower(rows, n_validation)
+        _, self.values, weights = rows.head(n_validation)
+        self.observations, self.n_classes = weights / rows.unit, n_classes
+
+    def choose(self, branches: range, supports: Supports, n_threads: int) -> Choice:
+        """The support whose estimates, suitably stretched, have the least squared error."""
+        sums, n_votes = self.core.validate(branches, supports, n_threads)
+        voted = n_votes > 0
+        estimates = (sums if voted.all() else sums[:, voted]) / n_votes[voted, None]
+        values, weights = self.values[voted], self.observations[voted]
+        if not voted.any():
+            return Choice(0, 0.0, estimates[0], values, weights)
+        truth: AnyArray = values[:, None]
+        if self.n_classes > 2:
+            truth = truth == np.arange(self.n_classes)
+        explained, _ = linear_fits(estimates, truth.astype(np.float64), weights)
+        best = int(np.argmax(explained >= explained.max() * (1 - 1e-9)))
+        return Choice(best, float(explained[best]), estimates[best], values, weights)
 
 
 @dataclass
 class Growth:
-    """Grown branches, which can still be weighted in any way."""
+    """A grown lattice, which can still be weighted in any way."""
 
-    grower: _core.BranchGrower
+    grower: Grower
+    branches: range
     lattice: _core.Lattice
-    values: Floats  # of the validation rows
-    observations: Floats  # their weights
-    n_classes: int
-
-    def validate(self, supports: list[tuple[float, float]], n_threads: int) -> tuple[Floats, Any]:
-        """Estimates (supports, rows, outputs) for the rows that a branch held out, and those rows."""
-        sums, n_votes = self.grower.validate(range(len(self.grower)), supports, n_threads)
-        voted = n_votes > 0
-        return (sums if voted.all() else sums[:, voted]) / n_votes[voted, None], voted
-
-    def best_support(
-        self, supports: list[tuple[float, float]], n_threads: int
-    ) -> tuple[int, Floats, Any]:
-        """The support whose estimates, suitably stretched, have the least squared error."""
-        estimates, voted = self.validate(supports, n_threads)
-        if not voted.any():
-            return 0, estimates[0], voted
-        values, weights = self.values[voted], self.observations[voted]
-        truth = (
-            values[:, None] == np.arange(self.n_classes) if self.n_classes > 2 else values[:, None]
-        )
-        explained, _ = linear_fits(estimates, truth.astype(np.float64), weights)
-        best = int(np.argmax(explained >= explained.max() * (1 - 1e-9)))
-        return best, estimates[best], voted
 
 
-def supports_for(
-    n_max_classify: Any, noise_exponent: Any, unit: float
-) -> list[tuple[float, float]]:
+def supports_for(n_max_classify: Any, noise_exponent: Any, unit: float) -> Supports:
     """The weightings to choose from, in the units of the rows' weights."""
     supports = [
         (
@@ -69,76 +81,72 @@ def supports_for(
     return list(dict.fromkeys(supports))
 
 
-def _start(
-    rows: _core.DistinctRows, n_validation: int
-) -> tuple[_core.BranchGrower, Floats, Floats]:
-    _, values, weights = rows.head(n_validation)
-    return _core.BranchGrower(rows, n_validation), values, weights / rows.unit
-
-
-def leaf_size_for_noise(
-    training: Training, rows: _core.DistinctRows, seed: int, n_threads: int
-) -> float:
-    """Grow four branches on a sample, and see how many rows it takes before a node is worth trusting."""
-    least = 1.0 if training.n_classes else 2.0
+def _leaf_size(training: Training, rows: _core.DistinctRows, seed: int, n_threads: int) -> float:
+    """Four branches on a sample show how many rows a node needs to be worth trusting."""
+    n_classes = training.n_classes
+    least = 1.0 if n_classes else 3.0
     if len(rows) < 800:
         return least
     if len(rows) > _PILOT_ROWS:
         codes, values, weights = rows.head(_PILOT_ROWS)
-        shapes = training.binning.shapes
-        rows = _core.DistinctRows(codes, shapes, values, weights, training.n_classes, seed, 1)
-    grower, values, observations = _start(rows, _PILOT_ROWS)
-    settings = _core.SplitSettings(30, 0.4, least, 32, 512)
-    grower.grow(N_FOLDS, settings, N_FOLDS, _PILOT_ROWS, ALWAYS, n_threads)
-    pilot = Growth(grower, grower.join([]), values, observations, training.n_classes)
+        rows = _core.DistinctRows(codes, training.binning.shapes, values, weights, n_classes, seed, 1)
+    grower, settings = Grower(rows, n_classes, _PILOT_ROWS), _core.SplitSettings(30, 0.4, least, 32, 512)
+    grower.core.grow(_FOLDS, settings, _FOLDS, _PILOT_ROWS, ALWAYS, 0, n_threads)
     sizes = (3, 6, 12, 25, 50, 100, 200)
-    best, *_ = pilot.best_support([(size * rows.unit, 1.0) for size in sizes], n_threads)
-    return max(least, (sizes[best] - 10) / (8 if training.n_classes else 4))
+    best = grower.choose(range(_FOLDS), [(size * rows.unit, 1.0) for size in sizes], n_threads)
+    return max(least, (sizes[best.position] - 10) / (8 if n_classes else 4))
 
 
-def auto_branches(n_rows: int, n_classes: int) -> int:
-    """Small samples and many classes need more branches to average out."""
-    wanted = 2200 * np.sqrt(n_classes / 2 / n_rows) if n_classes else 900 / np.sqrt(n_rows)
-    return int(np.clip(wanted, 32, 128 if n_classes > 2 else 80)) // 16 * 16
+def _shortlist_length(grower: Grower, rows: _core.DistinctRows, leaf_size: float, n_threads: int) -> int:
+    """Grow a few branches on ever fewer of the best features. Returns 0 if none should go."""
+    settings = _core.SplitSettings(30, 0.6, max(leaf_size, 2), 0, 2048)
+    supports, explained = supports_for("auto", "auto", rows.unit), {}
+    length = rows.n_varying
+    while length >= 8:
+        branches = range(len(grower.core), len(grower.core) + 2 * _FOLDS)
+        grower.core.grow(len(branches), settings, _FOLDS, 20_000, 2000, length, n_threads)
+        explained[length] = grower.choose(branches, supports, n_threads).explained
+        length //= 3
+    # So few branches flatter a short list, whose branches differ less, so it must win clearly.
+    length = max(own for own, score in explained.items() if score >= 0.97 * max(explained.values()))
+    return length if length < rows.n_varying else 0
+
+
+def _n_branches(n_rows: int, n_classes: int, max_nodes: int) -> int:
+    """Small samples and many classes need more branches; a small budget, fewer and deeper ones."""
+    wanted = (2200 * np.sqrt(n_classes / 2) if n_classes else 800) / np.sqrt(n_rows)
+    n_branches = int(np.clip(wanted, 32, 128 if n_classes > 2 else 80)) // 16 * 16
+    return min(n_branches, _FOLDS * max(1, max_nodes // (128 * _FOLDS)))
 
 
 def _styles(n_classes: int, fraction: Any, cuts: str) -> list[tuple[float, int]]:
     return [
-        (
-            share if fraction == "auto" else fraction,
-            {"auto": rows, "best": 0, "random": ALWAYS}[cuts],
-        )
+        (share if fraction == "auto" else fraction, {"auto": rows, "best": 0, "random": ALWAYS}[cuts])
         for share, rows in (_CLASS_STYLES if n_classes else _NUMBER_STYLES)
     ]
 
 
-def grow(
-    training: Training,
-    rows: _core.DistinctRows,
-    options: dict[str, Any],
-    n_threads: int,
-    steps: Steps,
-) -> Growth:
+def grow(training: Training, rows: _core.DistinctRows, options: dict[str, Any], n_threads: int, steps: Steps) -> Growth:
     n_rows, n_classes, max_nodes = len(rows), training.n_classes, options["max_nodes"]
-    n_branches = options["n_branches"]
+    n_branches, leaf_size = options["n_branches"], options["n_min_to_add_leaf"]
     if n_branches == "auto":
-        # A small budget is better spent on a few branches that can say something.
-        n_branches = min(
-            auto_branches(n_rows, n_classes), max(N_FOLDS, max_nodes // 128 // N_FOLDS * N_FOLDS)
-        )
+        n_branches = _n_branches(n_rows, n_classes, max_nodes)
     n_branches = min(n_branches, (max_nodes - 1) // 2)
     nodes_each = (max_nodes - 1) // n_branches + 1
-    leaf_size = options["n_min_to_add_leaf"]
     if leaf_size == "auto":
-        leaf_size = leaf_size_for_noise(training, rows, options["seed"], n_threads)
-    grower, values, observations = _start(rows, max(3000, min(n_rows // 20, 20_000)))
+        leaf_size = _leaf_size(training, rows, options["seed"], n_threads)
+    grower = Grower(rows, n_classes, max(3000, min(n_rows // 20, 20_000)))
+    is_wide = rows.n_varying >= _WIDE and options["node_split_fraction"] == "auto"
+    n_shortlisted = _shortlist_length(grower, rows, leaf_size, n_threads) if is_wide else 0
+    first, core = len(grower.core), grower.core
     styles = _styles(n_classes, options["node_split_fraction"], options["cuts"])
     scanned = max(1024, min(n_rows, _MOST_ROWS) // 16)
     # A step grows one style for every fold alike, so that all rows are held out equally.
-    per_step = N_FOLDS * max(1, n_branches // (N_FOLDS * len(styles)))
+    per_step = _FOLDS * max(1, n_branches // (_FOLDS * len(styles)))
     for step in steps(-(-n_branches // per_step)):
         share, random_rows = styles[step % len(styles)]
         settings = _core.SplitSettings(options["max_depth"], share, leaf_size, random_rows, scanned)
-        n_new = min(per_step, n_branches - len(grower))
-        grower.grow(n_new, settings, N_FOLDS, _MOST_ROWS, nodes_each, n_threads)
-    return Growth(grower, grower.join(range(len(grower))), values, observations, n_classes)
+        n_new = min(per_step, first + n_branches - len(core))
+        core.grow(n_new, settings, _FOLDS, _MOST_ROWS, nodes_each, n_shortlisted, n_threads)
+    branches = range(first, len(core))
+    return Growth(grower, branches, core.join(branches))

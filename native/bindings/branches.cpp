@@ -79,10 +79,9 @@ void bind_rows(py::module_& module) {
                               Array<double>(n, self.targets().weights));
       });
   py::class_<SplitSettings>(module, "SplitSettings")
-      .def(py::init<int, double, double, size_t, size_t, double, std::vector<int>>(),
-           "max_depth"_a, "feature_fraction"_a, "min_leaf_rows"_a,
-           "random_cut_rows"_a, "max_scanned_rows"_a, "l2"_a = 0.0,
-           "monotonic"_a = std::vector<int>());
+      .def(py::init<int, double, double, size_t, size_t, double, std::vector<int>>(), "max_depth"_a,
+           "feature_fraction"_a, "min_leaf_rows"_a, "random_cut_rows"_a, "max_scanned_rows"_a,
+           "l2"_a = 0.0, "monotonic"_a = std::vector<int>());
 }
 
 void bind_averaging(py::module_& module) {
@@ -95,13 +94,13 @@ void bind_averaging(py::module_& module) {
       .def(
           "grow",
           [](BranchGrower& self, size_t n_branches, const SplitSettings& settings, uint32_t n_folds,
-             size_t max_rows, size_t max_nodes, size_t n_threads) {
+             size_t max_rows, size_t max_nodes, size_t n_shortlisted, size_t n_threads) {
             require(n_folds > 1 && settings.monotonic.empty(), "the settings are invalid");
             released(n_threads, [&](const Workers& workers) {
-              self.grow(n_branches, settings, n_folds, max_rows, max_nodes, workers);
+              self.grow(n_branches, settings, n_folds, max_rows, max_nodes, n_shortlisted, workers);
             });
           },
-          "n_branches"_a, "settings"_a, "n_folds"_a, "max_rows"_a, "max_nodes"_a, "n_threads"_a)
+          "n_branches"_a, "settings"_a, "n_folds"_a, "max_rows"_a, "max_nodes"_a, "n_shortlisted"_a, "n_threads"_a)
       .def("validate",
            [check](const BranchGrower& self, const std::vector<size_t>& chosen,
                    const std::vector<std::pair<double, double>>& settings, size_t n_threads) {

@@ -66,6 +66,12 @@ inline void add_pair(float* cell, float first, float second) {
 #endif
 }
 
+inline void prefetch([[maybe_unused]] const void* address) {
+#ifdef __GNUC__
+  __builtin_prefetch(address);
+#endif
+}
+
 inline int lowest_bit(uint64_t word) {
 #ifdef __GNUC__
   return __builtin_ctzll(word);
