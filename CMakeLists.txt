@@ -17,6 +17,10 @@ if(NOT MSVC)
   target_compile_options(_core PRIVATE -Wall -Wextra -ffp-contract=off -fno-math-errno
                                        -fno-trapping-math)
 endif()
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # Jamming two passes over a row of lanes together keeps GCC from vectorizing either.
+  target_compile_options(_core PRIVATE -fno-loop-unroll-and-jam)
+endif()
 if(AWE_SANITIZE)
   set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
   target_compile_options(_core PRIVATE ${sanitizers} -O1 -g1 -D_GLIBCXX_ASSERTIONS)

@@ -47,10 +47,10 @@ def _add(counts: list[tuple[Floats, Floats]]) -> tuple[Any, ...]:
     return tuple(sum(parts) for parts in zip(*counts, strict=True))
 
 
-def _reduce(dask: Any, tasks: list[Any], combine: Any, *arguments: Any) -> Any:
+def _reduce(delayed: Any, tasks: list[Any], combine: Any, *arguments: Any) -> Any:
     while True:
         groups = [tasks[begin : begin + _FAN_IN] for begin in range(0, len(tasks), _FAN_IN)]
-        tasks = [dask.delayed(combine)(group, *arguments) for group in groups]
+        tasks = [delayed(combine)(group, *arguments) for group in groups]
         if len(tasks) == 1:
             return tasks[0].compute()
 
@@ -62,14 +62,15 @@ def fit(estimator: Any, dask_frame: Any, target: str, sample_rows: int = 300_000
     for a wide frame). Every row is then counted. The result is an ordinary model.
     """
     try:
-        import dask
+        from dask.delayed import delayed
     except ImportError:
         raise ImportError(
             "distributed.fit needs Dask. Install this package's 'dask' extra."
         ) from None
     if not isinstance(estimator, AveragedModel):
         raise TypeError(
-            f"Only the counts of AWEClassifier and AWERegressor add up; got {type(estimator).__name__}."
+            "Only the counts of AWEClassifier and AWERegressor add up; got "
+            f"{type(estimator).__name__}."
         )
     if not hasattr(dask_frame, "to_delayed"):
         raise TypeError("dask_frame must be a Dask DataFrame. For other data, call estimator.fit.")
@@ -81,15 +82,13 @@ def fit(estimator: Any, dask_frame: Any, target: str, sample_rows: int = 300_000
     n_rows = min(sample_rows, max(10_000, 20_000_000 // len(dask_frame.columns)))
     label = target if is_classifier(estimator) else None
     samples = [
-        dask.delayed(_sample)(part, (seed, index), label, n_rows)
+        delayed(_sample)(part, (seed, index), label, n_rows)
         for index, part in enumerate(partitions)
     ]
-    sample = _reduce(dask, samples, _merge_samples, label, n_rows).drop(columns=_KEY)
+    sample = _reduce(delayed, samples, _merge_samples, label, n_rows).drop(columns=_KEY)
     model = clone(estimator).fit(sample.drop(columns=target), sample[target])
     del sample
     # Dask runs a task on each of its threads, so a task takes only one.
-    shared = dask.delayed(model.set_params(n_jobs=1), traverse=False)
-    counts = _reduce(
-        dask, [dask.delayed(_count)(shared, part, target) for part in partitions], _add
-    )
+    shared = delayed(model.set_params(n_jobs=1), traverse=False)
+    counts = _reduce(delayed, [delayed(_count)(shared, part, target) for part in partitions], _add)
     return model.set_params(n_jobs=estimator.n_jobs).set_counts(*counts)

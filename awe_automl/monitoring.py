@@ -78,7 +78,8 @@ def drift(model: Any, X: Any) -> Drift:
     model = getattr(model, "best_estimator_", model)
     if not isinstance(model, LatticeModel):
         raise TypeError(
-            f"drift needs a lattice model, which keeps its bins' counts; got {type(model).__name__}."
+            "drift needs a lattice model, which keeps its bins' counts; got "
+            f"{type(model).__name__}."
         )
     evidence, table = model.evidence_, model._read(X)
     codes = model._encode(table)

@@ -1,4 +1,4 @@
-"""Boosted lattices: what advice gains, and speed beside LightGBM at equal rounds, depth and bins."""
+"""Boosted lattices: what advice gains, and speed beside LightGBM at equal settings."""
 
 import json
 
@@ -16,8 +16,14 @@ def advice_error(name, facts, n_rows=None, **parameters):
         X = pd.read_csv(DATA / "advice" / name / f"train_{fold}.csv.gz")
         X = X.sample(n_rows, random_state=fold) if n_rows else X
         y = X.pop(facts["target"])
-        predicted = (AWEBoostClassifier if binary else AWEBoostRegressor)(**parameters).fit(X, y).predict(test)
-        errors.append(np.mean(predicted != test[y.name] if binary else (predicted - test[y.name]) ** 2))
+        predicted = (
+            (AWEBoostClassifier if binary else AWEBoostRegressor)(**parameters)
+            .fit(X, y)
+            .predict(test)
+        )
+        errors.append(
+            np.mean(predicted != test[y.name] if binary else (predicted - test[y.name]) ** 2)
+        )
     return np.mean(errors)
 
 
@@ -26,21 +32,43 @@ def advice():
     for n_rows in (None, 50):
         free = np.array([advice_error(name, facts, n_rows) for name, facts in sets.items()])
         for form in ("advice", "monotonic_cst"):
-            errors = np.array([advice_error(name, facts, n_rows, **{form: facts["advice"]}) for name, facts in sets.items()])
-            verdict(f"{n_rows or 'all'} rows: error with {form} / without", geometric_mean(errors / free))
+            errors = np.array(
+                [
+                    advice_error(name, facts, n_rows, **{form: facts["advice"]})
+                    for name, facts in sets.items()
+                ]
+            )
+            verdict(
+                f"{n_rows or 'all'} rows: error with {form} / without",
+                geometric_mean(errors / free),
+            )
             if form == "advice" and not n_rows:
-                verdict("error with advice / SKiGB", geometric_mean(errors / [facts["errors"]["skigb"] for facts in sets.values()]), 1)
+                verdict(
+                    "error with advice / SKiGB",
+                    geometric_mean(errors / [facts["errors"]["skigb"] for facts in sets.values()]),
+                    1,
+                )
 
 
 def equal_work(name, X, y, train, test):
-    ours = AWEBoostClassifier(n_estimators=100, max_depth=6, early_stopping=False, node_split_fraction=1.0, n_jobs=1)
+    ours = AWEBoostClassifier(
+        n_estimators=100, max_depth=6, early_stopping=False, node_split_fraction=1.0, n_jobs=1
+    )
     theirs, frame = peer("lightgbm", X)
     lines = []
     for model, data in ((ours, X), (theirs.set_params(max_depth=6, num_leaves=64), frame)):
         X_train, X_test = data.iloc[train], data.iloc[test]
         fit = seconds(lambda model=model, rows=X_train: model.fit(rows, y[train]), 2)
-        lines.append((fit, seconds(lambda model=model, rows=X_test: model.predict_proba(rows)), 1 - model.score(X_test, y[test])))
-    for job, ratio, limit in zip(("fit", "predict", "error"), np.divide(*lines), (1, 1, None), strict=True):
+        lines.append(
+            (
+                fit,
+                seconds(lambda model=model, rows=X_test: model.predict_proba(rows)),
+                1 - model.score(X_test, y[test]),
+            )
+        )
+    for job, ratio, limit in zip(
+        ("fit", "predict", "error"), np.divide(*lines), (1, 1, None), strict=True
+    ):
         verdict(f"{name}: {job} / LightGBM", ratio, limit)
 
 

@@ -37,7 +37,9 @@ SHAPES = {
 }
 PEER_TRAIN = """
 import sys, lightgbm, pandas as pd
-X = pd.read_csv("data.csv"); y = X.pop("y"); X = X.astype(dict.fromkeys(X.select_dtypes("str"), "category"))
+X = pd.read_csv("data.csv")
+y = X.pop("y")
+X = X.astype(dict.fromkeys(X.select_dtypes("str"), "category"))
 if sys.argv[1] == "train":
     model = lightgbm.LGBMClassifier(verbose=-1)
     model.fit(X[len(X) // 5:], y[len(X) // 5:]).predict_proba(X[:len(X) // 5])
@@ -53,7 +55,11 @@ def table(n_rows, n_numbers, n_texts, n_levels, n_classes, missing):
     levels = random.integers(max(n_levels, 1), size=(n_rows, n_texts))
     score = numbers[:, 0] + numbers[:, 1] * numbers[:, -1] + np.sin(levels[:, :3]).sum(axis=1)
     y = pd.qcut(score + 0.3 * random.normal(size=n_rows), n_classes, labels=False)
-    X = pd.DataFrame(numbers.round(4)).add_prefix("n").join(("v" + pd.DataFrame(levels).astype(str)).add_prefix("t"))
+    X = (
+        pd.DataFrame(numbers.round(4))
+        .add_prefix("n")
+        .join(("v" + pd.DataFrame(levels).astype(str)).add_prefix("t"))
+    )
     return X.mask(random.random(X.shape) < missing), y
 
 
@@ -73,18 +79,38 @@ def in_python(X, y, ours, theirs, frame):
     compare("fit", lambda: ours.fit(X, y), lambda: theirs.fit(frame, y), 1 if len(X) > 1000 else 3)
     compare("predict", lambda: ours.predict_proba(X), lambda: theirs.predict_proba(frame))
     row, their_row = X[:1], frame[:1]
-    compare("predict one row", lambda: ours.predict_proba(row), lambda: theirs.predict_proba(their_row), 30)
+    compare(
+        "predict one row",
+        lambda: ours.predict_proba(row),
+        lambda: theirs.predict_proba(their_row),
+        30,
+    )
     explainer = shap.TreeExplainer(theirs)
-    compare("explain 100 rows", lambda: ours.explain(X[:100]), lambda: explainer.shap_values(frame[:100]))
+    compare(
+        "explain 100 rows",
+        lambda: ours.explain(X[:100]),
+        lambda: explainer.shap_values(frame[:100]),
+    )
     compare("reasons", lambda: ours.explain(row).reasons(0))
     compare("report", ours.report, repeats=1)
     compare("save", lambda: ours.save("m.awe"), lambda: theirs.booster_.save_model("peer.txt"))
-    compare("load", lambda: awe_automl.load("m.awe"), lambda: lightgbm.Booster(model_file="peer.txt"))
+    compare(
+        "load", lambda: awe_automl.load("m.awe"), lambda: lightgbm.Booster(model_file="peer.txt")
+    )
     compare("drift", lambda: awe_automl.drift(ours, X))
-    compare("tune, time_budget=2", lambda: awe_automl.AWESearchCV(time_budget=2).fit(X, y), repeats=1)
+    compare(
+        "tune, time_budget=2", lambda: awe_automl.AWESearchCV(time_budget=2).fit(X, y), repeats=1
+    )
     numbers = X.select_dtypes("number").fillna(0).iloc[:, :40]
     forward = SequentialFeatureSelector(Ridge(), n_features_to_select=1, cv=2)
-    compare("select", lambda: awe_automl.LinearSubsetSelector().fit(numbers, y), lambda: forward.set_params(n_features_to_select=min(5, numbers.shape[1] - 1)).fit(numbers, y), 1)
+    compare(
+        "select",
+        lambda: awe_automl.LinearSubsetSelector().fit(numbers, y),
+        lambda: forward.set_params(n_features_to_select=min(5, numbers.shape[1] - 1)).fit(
+            numbers, y
+        ),
+        1,
+    )
 
 
 def on_the_command_line(X, y):
@@ -92,7 +118,9 @@ def on_the_command_line(X, y):
     awe, script = (sys.executable, "-m", "awe_automl"), (sys.executable, "-c", PEER_TRAIN)
     train = "train data.csv --target y --task classification --trials 0 --no-track --out m.awe"
     compare("awe train", command(*awe, *train.split()), command(*script, "train"), 1)
-    compare("awe predict", command(*awe, "predict", "m.awe", "data.csv"), command(*script, "predict"), 1)
+    compare(
+        "awe predict", command(*awe, "predict", "m.awe", "data.csv"), command(*script, "predict"), 1
+    )
     for name in ("explain", "drift"):
         compare(f"awe {name}", command(*awe, name, "m.awe", "data.csv"), repeats=1)
 
@@ -109,13 +137,25 @@ def served(X, y):
         for n_rows in (1, 1000):
             rows = numbers[:n_rows]
             body = json.dumps({"dataframe_split": json.loads(rows.to_json(orient="split"))})
-            compare(f"pyfunc, {n_rows} rows", lambda r=rows: one.predict(r), lambda r=rows: other.predict(r), 10)
-            compare(f"HTTP, {n_rows} rows", lambda b=body: post(our_address, b), lambda b=body: post(their_address, b), 10)
+            compare(
+                f"pyfunc, {n_rows} rows",
+                lambda r=rows: one.predict(r),
+                lambda r=rows: other.predict(r),
+                10,
+            )
+            compare(
+                f"HTTP, {n_rows} rows",
+                lambda b=body: post(our_address, b),
+                lambda b=body: post(their_address, b),
+                10,
+            )
 
 
 def main():
     warnings.simplefilter("ignore")
-    verdict("awe --help, seconds", wall(command(Path(sys.executable).with_name("awe"), "--help")), 0.3)
+    verdict(
+        "awe --help, seconds", wall(command(Path(sys.executable).with_name("awe"), "--help")), 0.3
+    )
     for name in sys.argv[1:] or SHAPES:
         print(name, SHAPES[name])
         X, y = table(*SHAPES[name])

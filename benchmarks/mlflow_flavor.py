@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+from functools import partial
 
 from benchmarks.support import data_sets, peer, verdict, wall
 
@@ -22,14 +23,22 @@ def main():
     verdict(f"log_model, first call ({first:.2f} s) / mlflow.lightgbm", first / plain, 0.5)
 
     # That flavor rejects category columns under a signature, so both get numbers.
-    frame = frame.apply(lambda column: column.cat.codes if column.dtype == "category" else column).astype(float)
+    frame = frame.apply(
+        lambda column: column.cat.codes if column.dtype == "category" else column
+    ).astype(float)
     signature, row = mlflow.models.infer_signature(frame, y), frame.iloc[[0]]
     uris = (
         awe_automl.mlflow.log_model(ours.fit(frame, y), name="ours").model_uri,
-        mlflow.lightgbm.log_model(theirs.fit(frame, y), name="theirs", signature=signature).model_uri,
+        mlflow.lightgbm.log_model(
+            theirs.fit(frame, y), name="theirs", signature=signature
+        ).model_uri,
     )
-    one, other = (wall(lambda model=mlflow.pyfunc.load_model(uri): model.predict(row), 300) for uri in uris)  # noqa: B008
+    one, other = (wall(partial(mlflow.pyfunc.load_model(uri).predict, row), 300) for uri in uris)
     verdict(f"one-row pyfunc call ({one * 1e3:.2f} ms) / mlflow.lightgbm", one / other, 0.5)
+
+    bare = awe_automl.mlflow.log_model(ours, name="bare", signature=False).model_uri
+    model = mlflow.pyfunc.load_model(bare)
+    verdict("the same, logged with signature=False", wall(lambda: model.predict(row), 300) / other)
 
     [(_, X, y, *_)] = data_sets(names=["german_credit"])
     counts = []

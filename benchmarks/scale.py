@@ -9,17 +9,23 @@ import pandas as pd
 import psutil
 
 import awe_automl
-from benchmarks.support import extra_megabytes, generated, seconds, verdict
+from benchmarks.support import fit_megabytes, generated, seconds, verdict
 
 
 def cost(n_rows, n_columns):
     X, y = generated("additive", n_rows, n_columns)
-    setup = f"from benchmarks.support import generated\nfrom awe_automl import AWEClassifier\nX, y = generated('additive', {n_rows}, {n_columns})"
-    return pd.Series({"time": seconds(lambda: awe_automl.AWEClassifier(n_jobs=1).fit(X, y), 2), "memory": extra_megabytes(setup, "AWEClassifier(n_jobs=1).fit(X, y)")})
+    fit = seconds(lambda: awe_automl.AWEClassifier(n_jobs=1).fit(X, y), 2)
+    return pd.Series({"time": fit, "memory": fit_megabytes(n_rows, n_columns)})
 
 
 def growth():
-    for small, large in (((3000, 20), (30_000, 20)), ((10_000, 20), (100_000, 20)), ((100_000, 20), (10**6, 20)), ((10_000, 20), (10_000, 200)), ((2000, 200), (2000, 2000))):
+    for small, large in (
+        ((3000, 20), (30_000, 20)),
+        ((10_000, 20), (100_000, 20)),
+        ((100_000, 20), (10**6, 20)),
+        ((10_000, 20), (10_000, 200)),
+        ((2000, 200), (2000, 2000)),
+    ):
         for name, ratio in (cost(*large) / cost(*small)).items():
             verdict(f"{name}, {large} / {small}", ratio, 12)
 
@@ -30,7 +36,10 @@ def timed_with_peak(work):
 
     def watch():
         while not done.wait(0.1):
-            peaks.extend(own.memory_info().rss for own in (psutil.Process(), *psutil.Process().children(True)))
+            peaks.extend(
+                own.memory_info().rss
+                for own in (psutil.Process(), *psutil.Process().children(True))
+            )
 
     threading.Thread(target=watch).start()
     start = time.perf_counter()
@@ -53,13 +62,31 @@ def on_dask(folder):
         part(seed).to_parquet(f"{folder}/{seed}.parquet")
     test = part(80)
     y_test = test.pop("y")
-    with Client(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None, memory_limit=0):
+    with Client(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None, memory_limit=0
+    ):
         frame = dd.read_parquet(folder)
-        ours, our_time, peak = timed_with_peak(lambda: awe_automl.distributed.fit(awe_automl.AWEClassifier(), frame, "y"))
+        ours, our_time, peak = timed_with_peak(
+            lambda: awe_automl.distributed.fit(awe_automl.AWEClassifier(), frame, "y")
+        )
         verdict("MB in the largest process", peak, 1500)
-        theirs, their_time, peak = timed_with_peak(lambda: lightgbm.DaskLGBMClassifier(verbose=-1).fit(frame.drop(columns="y"), frame["y"]).to_local())
-    verdict(f"speed ({our_time:.0f} s) / lightgbm.dask ({their_time:.0f} s, {peak:.0f} MB)", their_time / our_time, at_least=2)
-    verdict(f"error less LightGBM's ({1 - theirs.score(test, y_test):.4f})", theirs.score(test, y_test) - ours.score(test, y_test), 0.01)
+        theirs, their_time, peak = timed_with_peak(
+            lambda: (
+                lightgbm.DaskLGBMClassifier(verbose=-1)
+                .fit(frame.drop(columns="y"), frame["y"])
+                .to_local()
+            )
+        )
+    verdict(
+        f"speed ({our_time:.0f} s) / lightgbm.dask ({their_time:.0f} s, {peak:.0f} MB)",
+        their_time / our_time,
+        at_least=2,
+    )
+    verdict(
+        f"error less LightGBM's ({1 - theirs.score(test, y_test):.4f})",
+        theirs.score(test, y_test) - ours.score(test, y_test),
+        0.01,
+    )
 
 
 if __name__ == "__main__" and "--dask" in sys.argv:

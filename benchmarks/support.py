@@ -35,8 +35,16 @@ def geometric_mean(values):
 
 
 def verdict(name, value, at_most=None, at_least=None):
-    missed = (at_most is not None and value > at_most) or (at_least is not None and value < at_least)
-    target = f"at most {at_most:g}" if at_most is not None else f"at least {at_least:g}" if at_least else ""
+    missed = (at_most is not None and value > at_most) or (
+        at_least is not None and value < at_least
+    )
+    target = (
+        f"at most {at_most:g}"
+        if at_most is not None
+        else f"at least {at_least:g}"
+        if at_least
+        else ""
+    )
     print(f"{name:<66}{value:>10.4g}  {target}{'  MISSED' * bool(missed)}", flush=True)
 
 
@@ -70,12 +78,20 @@ print((status("VmHWM") - before) / 1024)
     return float(subprocess.check_output([sys.executable, "-c", code]))
 
 
+def fit_megabytes(n_rows, n_columns):
+    setup = "from benchmarks.support import generated\nfrom awe_automl import AWEClassifier\n"
+    setup += f"X, y = generated('additive', {n_rows}, {n_columns})"
+    return extra_megabytes(setup, "AWEClassifier().fit(X, y)")
+
+
 def generated(kind, n_rows, n_columns=20, seed=0):
     """Two classes in clusters, or from a sum of smooth effects, which is hard on averaging."""
     if kind == "clusters":
         from sklearn.datasets import make_classification
 
-        return make_classification(n_rows, n_columns, n_informative=10, flip_y=0.05, random_state=seed)
+        return make_classification(
+            n_rows, n_columns, n_informative=10, flip_y=0.05, random_state=seed
+        )
     random = np.random.default_rng(seed)
     X = random.normal(size=(n_rows, n_columns))
     score = X[:, :6] @ np.linspace(1, 0.3, 6) + X[:, 6] * X[:, 7] + np.sin(2 * X[:, 8])

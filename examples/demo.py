@@ -24,4 +24,7 @@ print(f"\n{type(search.best_estimator_).__name__}, on {result.n_rows} rows that 
 for name, score in result.scores.items():
     print(f"  {name:<9}{score:.3f}   (constant baseline: {result.baseline[name]:.3f})")
 print(f"\n{search.explain(X_test).reasons(0)}")
-print(f"\nSee the run, its trials and its report with:\n  .venv/bin/mlflow ui --backend-store-uri {shlex.quote(mlflow.get_tracking_uri())}")
+print(
+    "\nSee the run, its trials and its report with:\n  .venv/bin/mlflow ui "
+    f"--backend-store-uri {shlex.quote(mlflow.get_tracking_uri())}"
+)

@@ -12,7 +12,9 @@ layer = SubmodelFeatures(num_out=16, n_select=3).fit(X, y)
 X, X_test = ((rows - layer.mean_) / layer.scale_ for rows in (X, X_test))
 
 for pretrained in (False, True):
-    network = MLPRegressor((layer.mask_.shape[1],), activation="tanh", batch_size=32, random_state=0)
+    network = MLPRegressor(
+        (layer.mask_.shape[1],), activation="tanh", batch_size=32, random_state=0
+    )
     network.partial_fit(X, y)  # creates the weights
     if pretrained:
         network.coefs_[0][:] = layer.dense_weights_
@@ -20,4 +22,7 @@ for pretrained in (False, True):
         network.partial_fit(X, y)
         if pretrained:
             network.coefs_[0] *= layer.mask_  # keeps the layer sparse
-    print(f"{'pretrained' if pretrained else 'random'} first layer: R² {network.score(X_test, y_test):.2f}")
+    print(
+        f"{'pretrained' if pretrained else 'random'} first layer: R² "
+        f"{network.score(X_test, y_test):.2f}"
+    )

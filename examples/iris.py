@@ -24,11 +24,21 @@ def by_eye(rows):
 
 
 knn = Pipeline([("scale", StandardScaler()), ("knn", KNeighborsClassifier())])
-search = AWESearchCV(knn, {"knn__n_neighbors": [1, 3, 5, 9, 15, 25, 45, 65, 85]}, scoring="accuracy", baselines=[by_eye])
+search = AWESearchCV(
+    knn,
+    {"knn__n_neighbors": [1, 3, 5, 9, 15, 25, 45, 65, 85]},
+    scoring="accuracy",
+    baselines=[by_eye],
+)
 print(search.fit(X, y).leaderboard_.round(3).to_string(), end="\n\n")
 lattice = AWEClassifier().fit(X, y)
 
-predictors = {"baseline": DummyClassifier().fit(X, y).predict, "rule": by_eye, "k-NN": search.predict, "AWEClassifier": lattice.predict}
+predictors = {
+    "baseline": DummyClassifier().fit(X, y).predict,
+    "rule": by_eye,
+    "k-NN": search.predict,
+    "AWEClassifier": lattice.predict,
+}
 for name, predict in predictors.items():
     accuracy = np.mean(predict(X_test) == y_test)
     print(f"{name:<14} accuracy {accuracy:.3f}, misclassification rate {1 - accuracy:.3f}")
@@ -36,8 +46,12 @@ print(lattice.explain(X_test).reasons(0, top=3))
 
 figure, (chart, *maps) = pyplot.subplots(1, 3, figsize=(14, 4), layout="constrained")
 report.plot_fit_chart(search, "knn__n_neighbors", ax=chart)
-for ax, name, model in zip(maps, ("k-NN", "AWEClassifier"), (search.best_estimator_, lattice), strict=True):
-    regions = DecisionBoundaryDisplay.from_estimator(model, X, response_method="predict", alpha=0.3, ax=ax)
+for ax, name, model in zip(
+    maps, ("k-NN", "AWEClassifier"), (search.best_estimator_, lattice), strict=True
+):
+    regions = DecisionBoundaryDisplay.from_estimator(
+        model, X, response_method="predict", alpha=0.3, ax=ax
+    )
     ax.scatter(*X.to_numpy().T, c=np.array(regions.multiclass_colors_)[y], edgecolor="black")
     ax.set_title(name)
 figure.savefig("iris.png")

@@ -40,13 +40,15 @@ std::vector<uint16_t> BranchGrower::shortlist(size_t fold, size_t n_folds, size_
     for (size_t feature = 0; feature < own.size(); ++feature) merits[feature] += own[feature];
   }
   std::vector<uint16_t> features = rows_->varying_features();
-  std::stable_sort(features.begin(), features.end(), [&](uint16_t a, uint16_t b) { return merits[a] > merits[b]; });
+  std::stable_sort(features.begin(), features.end(),
+                   [&](uint16_t a, uint16_t b) { return merits[a] > merits[b]; });
   features.resize(std::min(length, features.size()));
   return features;
 }
 
 void BranchGrower::grow(size_t n_branches, const SplitSettings& settings, uint32_t n_folds,
-                        size_t max_rows, size_t max_nodes, size_t n_shortlisted, const Workers& workers) {
+                        size_t max_rows, size_t max_nodes, size_t n_shortlisted,
+                        const Workers& workers) {
   const DistinctRows& rows = *rows_;
   const Targets targets = rows.targets();
   const size_t first = branches_.size(), n_rows = rows.size();
@@ -75,8 +77,9 @@ void BranchGrower::grow(size_t n_branches, const SplitSettings& settings, uint32
       own.shortlist = shortlist(index % n_folds, n_folds, n_shortlisted);
       branch.merits.resize(rows.shapes().size());
     }
-    branch.lattice = grow_branch(rows, items, channels, nullptr, own, max_nodes,
-                                 mix(rows.seed(), index), alone, n_shortlisted ? &branch.merits : nullptr);
+    branch.lattice =
+        grow_branch(rows, items, channels, nullptr, own, max_nodes, mix(rows.seed(), index), alone,
+                    n_shortlisted ? &branch.merits : nullptr);
     const Walker walker(branch.lattice);
     branch.lattice.sums = walker.count(rows.codes(), targets, alone);
     for (size_t node = 0; node < branch.lattice.n_nodes(); ++node) {

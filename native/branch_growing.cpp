@@ -17,13 +17,15 @@ class BranchRule {
   };
 
   BranchRule(const DistinctRows& rows, std::vector<Item>& items, const float* gradients,
-             const SplitSettings& settings, size_t max_nodes, uint64_t seed, size_t n_threads, std::vector<double>* merits)
+             const SplitSettings& settings, size_t max_nodes, uint64_t seed, size_t n_threads,
+             std::vector<double>* merits)
       : rows_(rows),
         items_(items),
         spare_(new Item[items.size()]),
         settings_(settings),
         max_nodes_(max_nodes),
-        seed_(seed), merits_(merits) {
+        seed_(seed),
+        merits_(merits) {
     searches_.reserve(n_threads);
     for (size_t worker = 0; worker < n_threads; ++worker) {
       searches_.emplace_back(rows, settings, gradients);

@@ -78,16 +78,17 @@ class Levels {
     return level_of(best_score_ - static_cast<double>(distance) / matcher_.steps_ + 1e-11);
   }
 
-  // Distances of up to `group` probes fit in a byte.
+  // Adds `scale` times the distances of the probes. Those of up to `group` probes fit in a byte.
   template <class Distance>
   static void add_probes(const Matcher::Lanes* tile, const std::vector<Probe>& probes, size_t group,
                          uint16_t scale, uint16_t* __restrict totals, Distance distance) {
-    for (size_t begin = 0; begin < probes.size(); begin += group) {
+    const Probe *probe = probes.data(), *const end = probe + probes.size();
+    while (probe != end) {
       uint8_t sums[kLanes] = {};
-      for (size_t index = begin; index < std::min(probes.size(), begin + group); ++index) {
-        const uint8_t* bytes = tile[probes[index].feature].bytes;
-        const uint8_t own = probes[index].byte;
-#pragma GCC unroll 1
+      for (const Probe* last = probe + std::min<size_t>(group, end - probe); probe != last;
+           ++probe) {
+        const uint8_t* __restrict bytes = tile[probe->feature].bytes;
+        const uint8_t own = probe->byte;
         for (size_t lane = 0; lane < kLanes; ++lane) sums[lane] += distance(bytes[lane], own);
       }
       for (size_t lane = 0; lane < kLanes; ++lane) totals[lane] += sums[lane] * scale;
@@ -95,22 +96,23 @@ class Levels {
   }
 
   void measure_distances() {
-    closest_ = UINT16_MAX;
+    int closest = UINT16_MAX;
     for (size_t index = 0; index < n_tiles_; ++index) {
       const Matcher::Lanes* tile = &matcher_.sketch_[index * matcher_.n_features_];
       uint16_t totals[kLanes] = {};
       add_probes(tile, exact_, 255, matcher_.steps_, totals,
                  [](uint8_t a, uint8_t b) -> uint8_t { return a != b; });
-      add_probes(tile, graded_, 4, 1, totals,
-                 [](uint8_t a, uint8_t b) -> uint8_t { return std::max(a, b) - std::min(a, b); });
+      add_probes(tile, graded_, 4, 1, totals, [](uint8_t a, uint8_t b) -> uint8_t {
+        const uint8_t high = a > b ? a : b, low = a > b ? b : a;
+        return high - low;
+      });
+      std::memcpy(&distances_[index * kLanes], totals, sizeof totals);
       uint16_t nearest = UINT16_MAX;
-      for (size_t lane = 0; lane < kLanes; ++lane) {
-        distances_[index * kLanes + lane] = totals[lane];
-        nearest = std::min(nearest, totals[lane]);
-      }
+      for (uint16_t total : totals) nearest = total < nearest ? total : nearest;
       nearest_[index] = nearest;
-      closest_ = std::min<int>(closest_, nearest);
+      closest = std::min<int>(closest, nearest);
     }
+    closest_ = closest;
   }
 
   double score(size_t row) const {

@@ -30,7 +30,7 @@ struct SplitSettings {
   size_t random_cut_rows;   // nodes up to this size try one random cut a feature, not all cuts
   size_t max_scanned_rows;  // a larger node picks its condition from this many of its rows
   double l2 = 0;
-  std::vector<int> monotonic = {};  // +1, -1 or 0 for each feature; may be empty
+  std::vector<int> monotonic = {};       // +1, -1 or 0 for each feature; may be empty
   std::vector<uint16_t> shortlist = {};  // the only features to try, unless it is empty
 };
 

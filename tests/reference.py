@@ -44,10 +44,16 @@ def published_probabilities(X, y, queries, p):
         method, noise = p["probability_scaling_method"], p["n_noise"] / n
         if method == "none":
             return np.ones_like(q)
-        low, high = (noise, noise) if method != "imbalanced_reciprocal" else ((1 - prior) * noise, prior * noise)
+        low, high = (
+            (noise, noise)
+            if method != "imbalanced_reciprocal"
+            else ((1 - prior) * noise, prior * noise)
+        )
         q = np.clip(q, np.minimum(low, 0.5), np.maximum(1 - high, 0.5))
         if method == "logit":
-            return np.array([4 if abs(v - 0.5) <= 1e-9 else math.log(v / (1 - v)) / (v - 0.5) for v in q])
+            return np.array(
+                [4 if abs(v - 0.5) <= 1e-9 else math.log(v / (1 - v)) / (v - 0.5) for v in q]
+            )
         return 1 / (q * (1 - q))
 
     def usefulness(q, own, n):
@@ -70,7 +76,9 @@ def published_probabilities(X, y, queries, p):
                 w = g(q, n_child) * usefulness(q, own, n_child) * support(n_child)
                 total, weighted = total + w, weighted + w * q
                 r = max(r, support(n_child) / support(n))
-        return np.where(total > 0, r * weighted / np.where(total > 0, total, 1) + (1 - r) * own, own)
+        return np.where(
+            total > 0, r * weighted / np.where(total > 0, total, 1) + (1 - r) * own, own
+        )
 
     estimates = np.array([estimate(frozenset(), query) for query in queries])
     return estimates / estimates.sum(axis=1, keepdims=True)

@@ -11,7 +11,10 @@ TOPICS = ("published", "averaged", "boosted", "match", "model_file", "frames", "
 if "ASAN_OPTIONS" not in os.environ:
     # Python is not sanitized, so the runtime must be loaded first. It needs the C++ library in
     # order to follow exceptions.
-    libraries = [subprocess.check_output(["c++", f"-print-file-name={name}"], text=True).strip() for name in ("libasan.so", "libstdc++.so")]
+    libraries = [
+        subprocess.check_output(["c++", f"-print-file-name={name}"], text=True).strip()
+        for name in ("libasan.so", "libstdc++.so")
+    ]
     settings = {"LD_PRELOAD": " ".join(libraries), "ASAN_OPTIONS": "detect_leaks=0"}
     os.execve(sys.executable, [sys.executable, *sys.argv], os.environ | settings)
 

@@ -93,13 +93,23 @@ def server(*command, health="ping", bin_folder=None):
         port = probe.getsockname()[1]
     folder = bin_folder or Path(sys.executable).parent
     environment = {**os.environ, "PATH": f"{folder}{os.pathsep}{os.environ['PATH']}"}
-    arguments = [str(folder / "mlflow"), *map(str, command), "--host", "127.0.0.1", "--port", str(port)]
+    arguments = [
+        str(folder / "mlflow"),
+        *map(str, command),
+        "--host",
+        "127.0.0.1",
+        "--port",
+        str(port),
+    ]
     process = subprocess.Popen(arguments, env=environment, start_new_session=True)
     address = f"http://127.0.0.1:{port}"
     try:
         for _ in range(600):
             assert process.poll() is None, "the server stopped"
-            with contextlib.suppress(OSError), urllib.request.urlopen(f"{address}/{health}", timeout=5):
+            with (
+                contextlib.suppress(OSError),
+                urllib.request.urlopen(f"{address}/{health}", timeout=5),
+            ):
                 break
             time.sleep(0.2)
         yield address
@@ -110,6 +120,8 @@ def server(*command, health="ping", bin_folder=None):
 
 
 def post(address, body, content_type="application/json"):
-    request = urllib.request.Request(f"{address}/invocations", body.encode(), {"Content-Type": content_type})
+    request = urllib.request.Request(
+        f"{address}/invocations", body.encode(), {"Content-Type": content_type}
+    )
     with urllib.request.urlopen(request, timeout=60) as response:
         return json.load(response, parse_constant=pytest.fail)["predictions"]

@@ -17,7 +17,9 @@ def test_calibration_and_validation_are_honest():
     (X, y), (X_test, y_test) = make_base(2000), make_base(4000, seed=1)
     model = AWEClassifier().fit(X, y)
     loss = log_loss(y_test, model.predict_proba(X_test))
-    assert loss < log_loss(y_test, AWEClassifier(calibrate=False, n_max_classify=1).fit(X, y).predict_proba(X_test))
+    assert loss < log_loss(
+        y_test, AWEClassifier(calibrate=False, n_max_classify=1).fit(X, y).predict_proba(X_test)
+    )
     assert model.validation_.scores["log_loss"] == pytest.approx(loss, rel=0.15)
 
 
@@ -40,7 +42,9 @@ def test_copies_do_not_leak_into_validation(name, base):
     (X, y), (X_test, y_test) = base, make_base(2000, seed=1)
     rows = np.repeat(np.arange(len(X)), 5)
     once, repeated = make(name).fit(X, y), make(name).fit(X.iloc[rows], y.iloc[rows])
-    assert log_loss(y_test, repeated.predict_proba(X_test)) < 1.1 * log_loss(y_test, once.predict_proba(X_test))
+    assert log_loss(y_test, repeated.predict_proba(X_test)) < 1.1 * log_loss(
+        y_test, once.predict_proba(X_test)
+    )
 
 
 @pytest.mark.parametrize("name", BRANCHED)
@@ -54,7 +58,9 @@ def test_the_scale_of_weights_is_irrelevant(name, base):
 def test_many_levels_are_used_only_if_they_carry_signal(name):
     random = np.random.default_rng(0)
     levels = random.integers(0, 1000, 12_000)
-    X = pd.DataFrame({f"noise{j}": random.integers(0, 60, 12_000) for j in range(3)} | {"shop": levels})
+    X = pd.DataFrame(
+        {f"noise{j}": random.integers(0, 60, 12_000) for j in range(3)} | {"shop": levels}
+    )
     X, y = "v" + X.astype(str), levels % 2
     model = make(name).fit(X[:10_000], y[:10_000])
     assert model.score(X[10_000:], y[10_000:]) > 0.97
@@ -92,11 +98,17 @@ def test_given_edges_are_the_only_thresholds(base):
     X, y = base
     model = AWEClassifier(bin_edges={"tenure": [6, 24]}).fit(X, y)
     lines = model.explain(X).combinations(0)["conditions"]
-    bounds = {bound for line in lines for own in line if own.feature == "tenure" for bound in own[1:3]}
+    bounds = {
+        bound for line in lines for own in line if own.feature == "tenure" for bound in own[1:3]
+    }
     assert bounds - {None} and bounds <= {None, 6, 24}  # noqa: PT018
     codes = Binner(bin_edges={"x0": [6, 24]}).fit([[0], [30]]).transform([[6], [6.5], [25], [None]])
     assert codes.ravel().tolist() == [0, 1, 2, -1]
-    for edges, cause in [({"tenur": [1]}, "unknown column"), ({"plan": [1]}, "categories"), ({"tenure": [2, 1]}, "increasing")]:
+    for edges, cause in [
+        ({"tenur": [1]}, "unknown column"),
+        ({"plan": [1]}, "categories"),
+        ({"tenure": [2, 1]}, "increasing"),
+    ]:
         with pytest.raises(ValueError, match=cause):
             AWEClassifier(bin_edges=edges).fit(X, y)
 
@@ -158,9 +170,16 @@ def test_rows_can_be_added_and_removed(name, base):
     lines = model.add_rows(X_new, y_new).explain(X).combinations(0)
     both = pd.concat([X, X_new])
     for conditions, n in zip(lines["conditions"][:40], lines["n"], strict=False):
-        assert np.all([own.matches(both[own.feature]) for own in conditions] or [[True] * 700], axis=0).sum() == n
+        assert (
+            np.all(
+                [own.matches(both[own.feature]) for own in conditions] or [[True] * 700], axis=0
+            ).sum()
+            == n
+        )
     model.remove_rows(X_new, y_new)
-    np.testing.assert_allclose(model.engine_.lattice.sums, before, rtol=0, atol=1e-8 * ("Regressor" in name))
+    np.testing.assert_allclose(
+        model.engine_.lattice.sums, before, rtol=0, atol=1e-8 * ("Regressor" in name)
+    )
     with pytest.raises(ValueError, match="negative, so nothing was changed"):
         model.remove_rows(X_new, y_new, np.full(200, 9))
     np.testing.assert_allclose(model.explain(X).predictions, predictions, atol=1e-10)
@@ -168,5 +187,7 @@ def test_rows_can_be_added_and_removed(name, base):
 
 
 def test_a_bad_parameter_is_named(base):
-    with pytest.raises(ValueError, match=r"max_depth of AWEClassifier must be a whole number from 1.*got 0"):
+    with pytest.raises(
+        ValueError, match=r"max_depth of AWEClassifier must be a whole number from 1.*got 0"
+    ):
         AWEClassifier(max_depth=0).fit(*base)

@@ -13,7 +13,9 @@ def test_the_correction_matches_kigb(case):
     tree, p = case["tree"], case["params"]
     nodes = [
         (left, right, p["advice"][feature] if left >= 0 else 0, count)
-        for left, right, feature, count in zip(*(tree[key] for key in ("left", "right", "feature", "count")), strict=True)
+        for left, right, feature, count in zip(
+            *(tree[key] for key in ("left", "right", "feature", "count")), strict=True
+        )
     ]
     values = _core.apply_advice(nodes, p["lamda"], p["epsilon"], [v or 0 for v in tree["value"]])
     expected = np.array(case["expected"]["value"], dtype=float)
@@ -21,7 +23,12 @@ def test_the_correction_matches_kigb(case):
     np.testing.assert_allclose(np.array(values)[leaves], expected[leaves], atol=1e-9, rtol=0)
 
 
-@given(seed=st.integers(0, 10**6), classify=st.booleans(), cuts=st.sampled_from(["best", "random"]), advised=st.booleans())
+@given(
+    seed=st.integers(0, 10**6),
+    classify=st.booleans(),
+    cuts=st.sampled_from(["best", "random"]),
+    advised=st.booleans(),
+)
 def test_constraints_are_never_violated(seed, classify, cuts, advised):
     random = np.random.default_rng(seed)
     X = random.normal(size=(300, 4)).round(1)
@@ -29,7 +36,14 @@ def test_constraints_are_never_violated(seed, classify, cuts, advised):
     X[random.random(X.shape) < [0.2, 0, 0.1, 0]] = np.nan
     directions = {0: 1, 1: -1}
     kind = AWEBoostClassifier if classify else AWEBoostRegressor
-    model = kind(n_estimators=25, early_stopping=False, n_members=2, cuts=cuts, monotonic_cst=directions, advice={0: -1} if advised else None)
+    model = kind(
+        n_estimators=25,
+        early_stopping=False,
+        n_members=2,
+        cuts=cuts,
+        monotonic_cst=directions,
+        advice={0: -1} if advised else None,
+    )
     model.fit(X, y > 0 if classify else y)
     X[:5, 3] = np.nan  # unseen in training, so these rows end early
     grid = np.linspace(-4, 4, 81)
@@ -42,7 +56,10 @@ def test_constraints_are_never_violated(seed, classify, cuts, advised):
 
 def test_a_constraint_that_the_data_follows_costs_little(base):
     X, y = base
-    free, bound = AWEBoostClassifier().fit(X, y), AWEBoostClassifier(monotonic_cst={"tenure": 1, "charge": -1}).fit(X, y)
+    free, bound = (
+        AWEBoostClassifier().fit(X, y),
+        AWEBoostClassifier(monotonic_cst={"tenure": 1, "charge": -1}).fit(X, y),
+    )
     assert bound.validation_.scores["log_loss"] < 1.02 * free.validation_.scores["log_loss"]
 
 
@@ -52,7 +69,9 @@ def test_contradicted_advice_is_corrected_and_listed(base):
     table = model.advice_violations()
     assert set(table["feature"]) == {"tenure"}
     assert (table["low_before"] < table["high_before"]).all()
-    assert (table["high_after"] - table["low_after"]).mean() < (table["high_before"] - table["low_before"]).mean()
+    assert (table["high_after"] - table["low_after"]).mean() < (
+        table["high_before"] - table["low_before"]
+    ).mean()
     first = table[table["context"] == "all rows"].iloc[0]
     assert len(X.query(first["condition"])) == first["low_n"]
     assert table["round"].max() < model.n_estimators_
@@ -84,4 +103,6 @@ def test_ordered_categories_take_a_constraint():
 
 def test_early_stopping_keeps_fewer_rounds(base):
     assert AWEBoostClassifier().fit(*base).n_estimators_ < 200
-    assert AWEBoostClassifier(n_estimators=203, early_stopping=False).fit(*base).n_estimators_ == 203
+    assert (
+        AWEBoostClassifier(n_estimators=203, early_stopping=False).fit(*base).n_estimators_ == 203
+    )

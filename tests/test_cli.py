@@ -49,17 +49,25 @@ def trained_and_predicted(awe, path, *options):
 
 
 def test_the_command_line_agrees_with_python(awe, frame):
-    printed = pd.read_csv(io.StringIO(trained_and_predicted(awe, "clean.csv")), float_precision="round_trip")
+    printed = pd.read_csv(
+        io.StringIO(trained_and_predicted(awe, "clean.csv")), float_precision="round_trip"
+    )
     model = awe_automl.AWEClassifier().fit(frame.iloc[:, :-1], frame["status"])
     assert printed["prediction"].tolist() == model.predict(frame).tolist()
-    assert np.array_equal(printed[["probability_no", "probability_yes"]], model.predict_proba(frame))
+    assert np.array_equal(
+        printed[["probability_no", "probability_yes"]], model.predict_proba(frame)
+    )
 
 
 SAVED_AS = {
     "semicolons.csv": lambda f: f.to_csv(index=False, sep=";", decimal=",").encode(),
-    "windows.csv": lambda f: f.to_csv(index=False, lineterminator="\r\n", quoting=1).encode("utf-8-sig"),
+    "windows.csv": lambda f: f.to_csv(index=False, lineterminator="\r\n", quoting=1).encode(
+        "utf-8-sig"
+    ),
     "title.csv": lambda f: b"Customers, by plan\n\n" + f.to_csv(index=False).encode(),
-    "gaps.csv": lambda f: f.to_csv(index=False, na_rep="N/A").replace("\n", "\n,,,,,,\n\n", 3).encode(),
+    "gaps.csv": lambda f: (
+        f.to_csv(index=False, na_rep="N/A").replace("\n", "\n,,,,,,\n\n", 3).encode()
+    ),
     "dates[1].csv": lambda f: f.to_csv(index=False, date_format="%d/%m/%Y").encode(),
     "packed.tsv.gz": lambda f: gzip.compress(f.to_csv(index=False, sep="\t").encode()),
     "typed.parquet": lambda f: f.to_parquet(),
@@ -87,13 +95,27 @@ def test_a_known_category_is_not_taken_for_missing(awe):
     X = pd.DataFrame({"region": ["NA", "EU", None] * 30, "n": 1})
     awe_automl.AWEClassifier().fit(X, ["a", "b", "c"] * 30).save("m.awe")
     X[:3].to_csv("new.csv", index=False)
-    assert [line[0] for line in awe("predict", "m.awe", "new.csv").splitlines()[1:]] == ["a", "b", "c"]
+    assert [line[0] for line in awe("predict", "m.awe", "new.csv").splitlines()[1:]] == [
+        "a",
+        "b",
+        "c",
+    ]
 
 
 def test_tasks_unlabelled_rows_and_guarantees(awe, frame):
     assert "--task" in awe("train", "clean.csv", "--target", "tenure", *QUICK, fails=True)
     assert "RMSE" in awe("train", "clean.csv", "--target", "tenure", "--task", "regression", *QUICK)
-    printed = awe("train", "clean.csv", "--target", "charge", "--decreasing", "tenure", "--out", "m.awe", *QUICK)
+    printed = awe(
+        "train",
+        "clean.csv",
+        "--target",
+        "charge",
+        "--decreasing",
+        "tenure",
+        "--out",
+        "m.awe",
+        *QUICK,
+    )
     assert "Left out 28 rows" in printed
     assert awe_automl.load("m.awe").monotonic_cst == {"tenure": -1}
 
@@ -129,14 +151,23 @@ def test_a_small_file_that_unpacks_to_a_huge_one_is_refused(awe, tmp_path):
 
 def test_explain_profile_and_drift(awe, frame, tmp_path):
     trained_and_predicted(awe, "clean.csv")
-    assert awe("explain", "m.awe", "clean.csv", "--row", 7, "--report", "r.html").startswith("Row 7: status = ")
+    assert awe("explain", "m.awe", "clean.csv", "--row", 7, "--report", "r.html").startswith(
+        "Row 7: status = "
+    )
     assert "Row 7" in (tmp_path / "r.html").read_text()
     frame.assign(tenure=90).to_csv("moved.csv", index=False)
     assert "major" in awe("drift", "m.awe", "moved.csv", "--plot", "d.png").splitlines()[4]
     assert (tmp_path / "d.png").read_bytes().startswith(b"\x89PNG")
-    frame.assign(leak=frame["status"] + "!", key=[f"k{i}" for i in range(300)]).to_csv("odd.csv", index=False)
+    frame.assign(leak=frame["status"] + "!", key=[f"k{i}" for i in range(300)]).to_csv(
+        "odd.csv", index=False
+    )
     printed = awe("profile", "odd.csv", "--target", "status")
-    for text in ("leak: scores 1.000 alone", "key: looks like an identifier", "shuffled", "10 bins"):
+    for text in (
+        "leak: scores 1.000 alone",
+        "key: looks like an identifier",
+        "shuffled",
+        "10 bins",
+    ):
         assert text in printed
 
 
@@ -144,7 +175,19 @@ def test_an_alias_moves_only_when_earned(awe, frame, store):
     frame[:40].to_csv("few.csv", index=False)
 
     def train(path, *options):
-        return awe("train", path, "--target", "status", "--trials", 0, "--register", "m", "--alias", "best", *options)
+        return awe(
+            "train",
+            path,
+            "--target",
+            "status",
+            "--trials",
+            0,
+            "--register",
+            "m",
+            "--alias",
+            "best",
+            *options,
+        )
 
     assert "now points to version 1" in train("few.csv")
     assert "stays on version 1" in train("clean.csv")
@@ -157,7 +200,8 @@ def test_an_alias_moves_only_when_earned(awe, frame, store):
 
 def test_predict_on_a_file_loads_neither_mlflow_nor_optuna(awe, frame):
     trained_and_predicted(awe, "clean.csv")
-    code = "import sys, awe_automl.cli as c; c.main(); print({'mlflow', 'optuna', 'matplotlib'} & set(sys.modules))"
+    code = "import sys, awe_automl.cli as c; c.main()\n"
+    code += "print({'mlflow', 'optuna', 'matplotlib'} & set(sys.modules))"
     assert run_python(code, "predict", "m.awe", "clean.csv").endswith("set()\n")
 
 
@@ -170,7 +214,13 @@ def test_text_cannot_run_as_a_formula():
 
 @pytest.mark.parametrize(
     ("name", "target"),
-    [("AirQualityUCI", "T"), ("Telco-Customer-Churn", "Churn"), ("adult_noheader", "column14"), ("meteo_orleans", "OPINION"), ("penguins_raw", "Species")],
+    [
+        ("AirQualityUCI", "T"),
+        ("Telco-Customer-Churn", "Churn"),
+        ("adult_noheader", "column14"),
+        ("meteo_orleans", "OPINION"),
+        ("penguins_raw", "Species"),
+    ],
 )
 def test_raw_public_files(name, target, awe):
     path = shared(f"raw/{name}.csv")

@@ -18,7 +18,12 @@ pytestmark = pytest.mark.cluster
 def client():
     from distributed import Client, LocalCluster
 
-    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster, Client(cluster) as own:
+    with (
+        LocalCluster(
+            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+        ) as cluster,
+        Client(cluster) as own,
+    ):
         yield own
 
 
@@ -40,9 +45,13 @@ def test_counts_equal_those_of_one_process(name, client, tmp_path):
         return partition
 
     parts = dd.from_pandas(frame, npartitions=9)
-    model = awe_automl.distributed.fit(make(name), parts.map_partitions(die_once, meta=parts._meta), "y", sample_rows=2000)
+    model = awe_automl.distributed.fit(
+        make(name), parts.map_partitions(die_once, meta=parts._meta), "y", sample_rows=2000
+    )
     assert len((tmp_path / "visits").read_text()) > 2
-    for ours, alone in zip((model.engine_.lattice.sums, model.bin_sums_), model.count_rows(X, y), strict=True):
+    for ours, alone in zip(
+        (model.engine_.lattice.sums, model.bin_sums_), model.count_rows(X, y), strict=True
+    ):
         np.testing.assert_allclose(ours, alone, rtol=0, atol=1e-6 * (name == "AWERegressor"))
     assert model.explain(X[:1]).combinations(0)["n"].max() == 30_000
     assert model.score(X, y) > 0.6
@@ -52,7 +61,9 @@ def test_a_search_runs_on_the_cluster(client, base):
     with joblib.parallel_config("dask"):
         remote = AWESearchCV(n_trials=4, cv=2, n_jobs=2).fit(*base)
     local = AWESearchCV(n_trials=4, cv=2).fit(*base)
-    np.testing.assert_array_equal(remote.cv_results_["mean_test_score"], local.cv_results_["mean_test_score"])
+    np.testing.assert_array_equal(
+        remote.cv_results_["mean_test_score"], local.cv_results_["mean_test_score"]
+    )
 
 
 def test_spark_gives_the_native_probabilities(base, tmp_path, monkeypatch):
@@ -66,14 +77,29 @@ def test_spark_gives_the_native_probabilities(base, tmp_path, monkeypatch):
     model = AWEClassifier().fit(X, y)
     awe_automl.mlflow.save_model(model, tmp_path / "m")
     X.to_parquet(tmp_path / "rows.parquet")
-    with SparkSession.builder.master("local[1]").config("spark.ui.enabled", "false").getOrCreate() as spark:
+    with (
+        SparkSession.builder.master("local[1]")
+        .config("spark.ui.enabled", "false")
+        .getOrCreate() as spark
+    ):
         labels = mlflow.pyfunc.spark_udf(spark, str(tmp_path / "m"))
-        probabilities = mlflow.pyfunc.spark_udf(spark, str(tmp_path / "m"), "array<double>", params={"output": "probabilities"})
-        scored = pd.DataFrame(spark.read.parquet(str(tmp_path / "rows.parquet")).select(labels(), probabilities()).collect())
+        probabilities = mlflow.pyfunc.spark_udf(
+            spark, str(tmp_path / "m"), "array<double>", params={"output": "probabilities"}
+        )
+        scored = pd.DataFrame(
+            spark.read.parquet(str(tmp_path / "rows.parquet"))
+            .select(labels(), probabilities())
+            .collect()
+        )
     assert scored[0].tolist() == model.predict(X).tolist()
     assert np.array_equal(scored[1].tolist(), model.predict_proba(X))
 
 
-@pytest.mark.parametrize("path", sorted((ROOT / "examples" / "cluster").glob("*.py")), ids=lambda path: path.stem)
+@pytest.mark.parametrize(
+    "path", sorted((ROOT / "examples" / "cluster").glob("*.py")), ids=lambda path: path.stem
+)
 def test_cluster_examples_run(path, tmp_path):
-    assert run_python(f"import subprocess, sys; subprocess.run([sys.executable, {str(path)!r}], check=True)", cwd=tmp_path)
+    assert run_python(
+        f"import subprocess, sys; subprocess.run([sys.executable, {str(path)!r}], check=True)",
+        cwd=tmp_path,
+    )

@@ -7,7 +7,11 @@ import pytest
 import awe_automl
 from tests.support import ROOT
 
-PAGES = [path for path in (ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))) if "```python" in path.read_text()]
+PAGES = [
+    path
+    for path in (ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")))
+    if "```python" in path.read_text()
+]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)
@@ -20,7 +24,9 @@ def test_the_code_in_the_docs_runs(page, store):
     exec(re.sub(r"time_budget=\d+", "time_budget=1", code), {"X": X.iloc[:, :8], "y": y})
 
 
-@pytest.mark.parametrize("path", sorted((ROOT / "examples").glob("*.py")), ids=lambda path: path.name)
+@pytest.mark.parametrize(
+    "path", sorted((ROOT / "examples").glob("*.py")), ids=lambda path: path.name
+)
 def test_examples_run(path, store, capsys):
     runpy.run_path(str(path), run_name="__main__")
     assert capsys.readouterr().out
@@ -29,6 +35,18 @@ def test_examples_run(path, store, capsys):
 def test_every_public_name_has_a_docstring():
     modules = (awe_automl, awe_automl.mlflow, awe_automl.report, awe_automl.tuning)
     public = [getattr(module, name) for module in modules for name in module.__all__]
-    members = [member for own in public if inspect.isclass(own) for name, member in inspect.getmembers(own) if not name.startswith("_")]
+    members = [
+        member
+        for own in public
+        if inspect.isclass(own)
+        for name, member in inspect.getmembers(own)
+        if not name.startswith("_")
+    ]
     ours = [own.fget if isinstance(own, property) else own for own in [*public, *members]]
-    assert [own for own in ours if (getattr(own, "__module__", None) or "").startswith("awe_automl") and callable(own) and not own.__doc__] == []
+    assert [
+        own
+        for own in ours
+        if (getattr(own, "__module__", None) or "").startswith("awe_automl")
+        and callable(own)
+        and not own.__doc__
+    ] == []

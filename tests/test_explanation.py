@@ -8,13 +8,19 @@ from awe_automl import AWEClassifier, Condition
 from tests.reference import meeting
 from tests.support import CLASSIFIERS, LATTICES, REGRESSORS, SHARED, fitted, make, shared
 
-DATA_SETS = sorted(str(path.relative_to(SHARED)) for pattern in ("*/*.csv.gz", "advice/*/train_0.csv.gz") for path in SHARED.glob(pattern))
+DATA_SETS = sorted(
+    str(path.relative_to(SHARED))
+    for pattern in ("*/*.csv.gz", "advice/*/train_0.csv.gz")
+    for path in SHARED.glob(pattern)
+)
 
 
 def check_exact(model, X, y, n_lines):
     rows = X.iloc[:: max(1, len(X) // 60)]
     explanation = model.explain(rows)
-    total = explanation.base_values + explanation.contributions.sum(axis=1) + explanation.calibration
+    total = (
+        explanation.base_values + explanation.contributions.sum(axis=1) + explanation.calibration
+    )
     np.testing.assert_allclose(total, explanation.predictions, atol=1e-9, rtol=0)
     method = {"probability": "predict_proba", "log-odds": "decision_function", "target": "predict"}
     expected = getattr(model, method[explanation.units])(rows).reshape(len(rows), -1)
@@ -22,7 +28,9 @@ def check_exact(model, X, y, n_lines):
     lines = explanation.combinations(1)
     assert lines["conditions"].map(frozenset).is_unique
     assert lines["weight"].sum() == pytest.approx(1)
-    assert lines["contribution"].sum() == pytest.approx(explanation.contributions[1, :, explanation.output(1)].sum())
+    assert lines["contribution"].sum() == pytest.approx(
+        explanation.contributions[1, :, explanation.output(1)].sum()
+    )
     for _, line in lines.iloc[:: max(1, len(lines) // n_lines)].iterrows():
         met = meeting(X, line["conditions"])
         assert met.sum() == line["n"]
@@ -51,7 +59,11 @@ def test_exact_on_public_data(path):
     X = pd.read_csv(shared(path), keep_default_na=False, na_values=[""])
     y = X.pop(X.columns[-1])
     numeric = path.startswith("regression") or (path.startswith("advice") and y.nunique() > 2)
-    cheaper = {"AWE_ML": {"max_depth": 3}, "AWEBoostClassifier": {"n_estimators": 30}, "AWEBoostRegressor": {"n_estimators": 30}}
+    cheaper = {
+        "AWE_ML": {"max_depth": 3},
+        "AWEBoostClassifier": {"n_estimators": 30},
+        "AWEBoostRegressor": {"n_estimators": 30},
+    }
     for name in REGRESSORS if numeric else CLASSIFIERS:
         check_exact(make(name, **cheaper.get(name, {})).fit(X, y), X, y, n_lines=10)
 
@@ -60,7 +72,9 @@ def test_weighted_counts_are_summed_weights(base):
     X, y = base
     weights = np.random.default_rng(0).uniform(0, 3, 500)
     lines = AWEClassifier().fit(X, y, weights).explain(X).combinations(0)[:50]
-    np.testing.assert_allclose(lines["n"], [weights[meeting(X, own)].sum() for own in lines["conditions"]])
+    np.testing.assert_allclose(
+        lines["n"], [weights[meeting(X, own)].sum() for own in lines["conditions"]]
+    )
 
 
 def test_without_calibration_a_prediction_is_an_average_of_frequencies(base):
@@ -75,10 +89,14 @@ def test_reasons_are_short_distinct_sentences(base):
     X, y = base
     explanation = AWEClassifier().fit(X, y).explain(X)
     reasons = explanation.reasons(0)
-    pattern = r".+: [\d,]+ of [\d,]+ have status = \w+ \([\d.]+%, against \d+% overall.*; 95% interval .+\), [+-]0\.\d+"
+    pattern = r".+: [\d,]+ of [\d,]+ have status = \w+ \([\d.]+%, against \d+% overall"
+    pattern += r".*; 95% interval .+\), [+-]0\.\d+"
     assert all(re.fullmatch(pattern, text) for text in reasons["reason"])
     assert all(text in str(reasons) for text in reasons["reason"])
-    assert ((reasons["low"] <= reasons["frequency"] + 1e-12) & (reasons["frequency"] <= reasons["high"] + 1e-12)).all()
+    assert (
+        (reasons["low"] <= reasons["frequency"] + 1e-12)
+        & (reasons["frequency"] <= reasons["high"] + 1e-12)
+    ).all()
     assert reasons["conditions"].map(lambda own: frozenset(c.feature for c in own)).is_unique
     assert reasons["conditions"].map(len).median() <= 3
     assert not re.search(r"tenure (<=|>) \d+\.", str(reasons))
@@ -96,14 +114,27 @@ def test_unseen_values_and_thin_evidence_are_said(base):
 
 def test_words_among_numbers_have_true_counts(base):
     X, y = base
-    X["charge"] = X["charge"].astype(object).mask((y == "churn") & (X["tenure"] % 3 == 0), "refused")
+    X["charge"] = (
+        X["charge"].astype(object).mask((y == "churn") & (X["tenure"] % 3 == 0), "refused")
+    )
     explanation = AWEClassifier().fit(X, y).explain(X)
     row = int(np.argmax(X["charge"] == "refused"))
     assert "refused" in str(explanation.reasons(row))
     for own in (row, 0):
         for conditions, n in explanation.combinations(own)[["conditions", "n"]].to_numpy()[:60]:
-            assert np.all([c.matches(X[c.feature]) for c in conditions] or [[True] * 500], axis=0).sum() == n
-    assert Condition("x", 1, 2, ("a",)).matches([1, 2, "a", "b", None]).tolist() == [False, True, True, False, False]
+            assert (
+                np.all(
+                    [c.matches(X[c.feature]) for c in conditions] or [[True] * 500], axis=0
+                ).sum()
+                == n
+            )
+    assert Condition("x", 1, 2, ("a",)).matches([1, 2, "a", "b", None]).tolist() == [
+        False,
+        True,
+        True,
+        False,
+        False,
+    ]
 
 
 @pytest.mark.parametrize("name", CLASSIFIERS)
@@ -135,5 +166,7 @@ def test_to_shap_keeps_the_sum(base):
     X, y = base
     model = AWEClassifier().fit(X, y)
     converted = model.explain(X).to_shap()
-    np.testing.assert_allclose(converted.base_values + converted.values.sum(axis=1), model.predict_proba(X))
+    np.testing.assert_allclose(
+        converted.base_values + converted.values.sum(axis=1), model.predict_proba(X)
+    )
     assert converted.data[0, 2] == X["plan"][0]

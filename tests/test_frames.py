@@ -12,7 +12,18 @@ from hypothesis import strategies as st
 import awe_automl
 from awe_automl import AWEClassifier, Binner
 from awe_automl.data.table import type_table
-from tests.support import CLASSIFIERS, ESTIMATORS, LATTICES, MODELS, SELECTORS, fitted, make, make_base, outputs, task_for
+from tests.support import (
+    CLASSIFIERS,
+    ESTIMATORS,
+    LATTICES,
+    MODELS,
+    SELECTORS,
+    fitted,
+    make,
+    make_base,
+    outputs,
+    task_for,
+)
 
 FORMS = {
     "nullable": lambda X: X.convert_dtypes(),
@@ -41,7 +52,9 @@ def test_form_batch_threads_order_and_saving_change_nothing(name, seed, tmp_path
         assert np.array_equal(outputs(model, form(X)), expected)
         assert np.array_equal(outputs(model, form(X[7:8])), expected[7:8])
     rows = random.permutation(150)
-    assert np.array_equal(outputs(model, X.iloc[rows[:40], ::-1].assign(extra="x")), expected[rows[:40]])
+    assert np.array_equal(
+        outputs(model, X.iloc[rows[:40], ::-1].assign(extra="x")), expected[rows[:40]]
+    )
     if "n_jobs" in model.get_params():
         assert np.array_equal(outputs(make(name, n_jobs=1).fit(X, y), X), expected)
     if name in LATTICES:
@@ -56,7 +69,10 @@ def test_form_batch_threads_order_and_saving_change_nothing(name, seed, tmp_path
 def test_threads_change_nothing_where_they_run(name):
     X, y = task_for(name, *make_base(70_000))
     options = {"n_estimators": 5, "n_members": 1} if "Boost" in name else {}
-    one, three = (outputs(make(name, n_jobs=n, **options).fit(X, y), X[: 200 if "Match" in name else 3000]) for n in (1, 3))
+    one, three = (
+        outputs(make(name, n_jobs=n, **options).fit(X, y), X[: 200 if "Match" in name else 3000])
+        for n in (1, 3)
+    )
     assert np.array_equal(one, three)
 
 
@@ -66,11 +82,17 @@ def test_all_missing_values_share_a_bin_apart_from_the_text_nan():
 
 
 def test_a_category_survives_a_change_of_type():
-    binner = Binner(categorical_features=["n"]).fit(pd.DataFrame({"n": [1, 2, 3], "zip": ["01234", "1234", "10001"], "on": [True, False, True]}))
-    changed = pd.DataFrame({"n": [1.0, "2", np.nan], "zip": ["01234", 1234, 10001.0], "on": ["TRUE", 0, 1.0]})
+    binner = Binner(categorical_features=["n"]).fit(
+        pd.DataFrame({"n": [1, 2, 3], "zip": ["01234", "1234", "10001"], "on": [True, False, True]})
+    )
+    changed = pd.DataFrame(
+        {"n": [1.0, "2", np.nan], "zip": ["01234", 1234, 10001.0], "on": ["TRUE", 0, 1.0]}
+    )
     assert binner.transform(changed).tolist() == [[0, 0, 1], [1, 2, 0], [-1, 1, 1]]
     assert Binner().fit([["0123"], ["0456"]]).transform([["123"], [123]]).tolist() == [[-1], [0]]
-    assert Binner().fit(pd.DataFrame({"n": pd.Categorical([5, 7])})).categorical_bin_list_ == [(0, {0: "5", 1: "7"})]
+    assert Binner().fit(pd.DataFrame({"n": pd.Categorical([5, 7])})).categorical_bin_list_ == [
+        (0, {0: "5", 1: "7"})
+    ]
 
 
 def test_long_codes_stay_distinct():
@@ -81,24 +103,46 @@ def test_long_codes_stay_distinct():
 @pytest.mark.parametrize("name", ESTIMATORS)
 def test_a_lost_or_repeated_column_is_named(name, base):
     model, X, _ = fitted(name, *base)
-    for wrong in (X.rename(columns={"charge": "cost"}), X.drop(columns="charge"), pd.concat([X, X["charge"]], axis=1)):
+    for wrong in (
+        X.rename(columns={"charge": "cost"}),
+        X.drop(columns="charge"),
+        pd.concat([X, X["charge"]], axis=1),
+    ):
         with pytest.raises(ValueError, match="'charge'"):
             outputs(model, wrong)
 
 
 @pytest.mark.parametrize("name", [*CLASSIFIERS, "MatchClassifier"])
-@pytest.mark.parametrize("labels", [["a", "b"], [-1, 1], [3, 7], [False, True], pd.array([3, 7], dtype="Int64"), pd.Categorical(["x", "y"])])
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ["a", "b"],
+        [-1, 1],
+        [3, 7],
+        [False, True],
+        pd.array([3, 7], dtype="Int64"),
+        pd.Categorical(["x", "y"]),
+    ],
+)
 def test_labels_keep_their_kind(name, labels, base, tmp_path):
     X, churn = base
     y = pd.Series(labels).take((churn == "churn").astype(int))
     make(name).fit(X, y).save(tmp_path / "m.awe")
     predicted = awe_automl.load(tmp_path / "m.awe").predict(X).tolist()
-    assert {(type(label), label) for label in predicted} == {(type(label), label) for label in y.tolist()}
+    assert {(type(label), label) for label in predicted} == {
+        (type(label), label) for label in y.tolist()
+    }
 
 
 def test_bad_targets_say_why(base):
     X, y = base
-    for labels, cause in [(X["charge"], "continuous"), (y.mask(X["tenure"] > 70), "missing"), (y[:9], "500 rows, but y has 9"), (["a", 1] * 250, "mixes"), (["a"] * 500, "one class")]:
+    for labels, cause in [
+        (X["charge"], "continuous"),
+        (y.mask(X["tenure"] > 70), "missing"),
+        (y[:9], "500 rows, but y has 9"),
+        (["a", 1] * 250, "mixes"),
+        (["a"] * 500, "one class"),
+    ]:
         with pytest.raises(ValueError, match=cause):
             AWEClassifier().fit(X, labels)
 
@@ -108,11 +152,20 @@ def test_dates_are_ordered_in_every_form(name):
     days = pd.Series(pd.date_range("2021-01-01", periods=400)).mask(np.arange(400) % 50 == 0)
     model = make(name).fit(days.to_frame("day"), days > "2021-07-01")
     assert "day > 2021-" in str(model.explain(days.to_frame("day")).reasons(390))
-    forms = [pd.Timestamp("2030-01-01"), "2030-01-01", "2030-01-01T00:00:00.000Z", dt.date(2030, 1, 1), "1 Jan 2030"]
+    forms = [
+        pd.Timestamp("2030-01-01"),
+        "2030-01-01",
+        "2030-01-01T00:00:00.000Z",
+        dt.date(2030, 1, 1),
+        "1 Jan 2030",
+    ]
     expected = model.predict_proba(days.tail(1).to_frame("day"))
     for form in forms:
         assert np.array_equal(model.predict_proba(pd.DataFrame({"day": [form]})), expected)
-    assert np.array_equal(outputs(model, days.astype("datetime64[ns]").to_frame("day")), outputs(model, days.astype(str).to_frame("day")))
+    assert np.array_equal(
+        outputs(model, days.astype("datetime64[ns]").to_frame("day")),
+        outputs(model, days.astype(str).to_frame("day")),
+    )
     with pytest.raises(ValueError, match=r"'day' held dates.*numbers"):
         model.predict(pd.DataFrame({"day": [5]}))
 
@@ -121,7 +174,10 @@ def test_durations_are_ordered_and_printed_as_such():
     waits = pd.DataFrame({"wait": pd.to_timedelta(np.arange(200) // 4, "D")})
     model = AWEClassifier().fit(waits, waits["wait"] > pd.Timedelta(days=20))
     assert "wait > 20 days" in str(model.explain(waits).reasons(199))
-    assert model.predict(pd.DataFrame({"wait": ["P30DT0H0M0S", "1 days 00:00:00"]})).tolist() == [True, False]
+    assert model.predict(pd.DataFrame({"wait": ["P30DT0H0M0S", "1 days 00:00:00"]})).tolist() == [
+        True,
+        False,
+    ]
 
 
 def test_infinities_go_to_the_outer_bins():
@@ -129,7 +185,15 @@ def test_infinities_go_to_the_outer_bins():
     assert binner.transform([[-np.inf], [0], [99], [np.inf]]).ravel().tolist() == [0, 0, 3, 3]
 
 
-@pytest.mark.parametrize("values", [np.linspace(0.01001, 0.01009, 90), 1e15 + np.arange(90), np.arange(90) * 1e-300, np.arange(-45, 45) * 3e306])
+@pytest.mark.parametrize(
+    "values",
+    [
+        np.linspace(0.01001, 0.01009, 90),
+        1e15 + np.arange(90),
+        np.arange(90) * 1e-300,
+        np.arange(-45, 45) * 3e306,
+    ],
+)
 def test_close_values_get_distinct_exact_edges(values):
     model = AWEClassifier().fit(values[:, None], np.arange(90) > 40)
     [(_, edges)] = model.numeric_bin_list_
@@ -141,9 +205,19 @@ def test_close_values_get_distinct_exact_edges(values):
 @pytest.mark.parametrize("name", ["AWEClassifier", "AWEBoostClassifier"])
 def test_useless_columns_do_no_harm_and_are_reported(name, base):
     X, y = base
-    junk = X.assign(email=[f"u{i}@x" for i in range(500)], customer_id=np.argsort(np.argsort(y)), same=1, blank=None)
+    junk = X.assign(
+        email=[f"u{i}@x" for i in range(500)],
+        customer_id=np.argsort(np.argsort(y)),
+        same=1,
+        blank=None,
+    )
     model = make(name).fit(junk, y)
-    assert model.ignored_features_ == {"email": "identifier", "customer_id": "identifier", "same": "constant", "blank": "empty"}
+    assert model.ignored_features_ == {
+        "email": "identifier",
+        "customer_id": "identifier",
+        "same": "constant",
+        "blank": "empty",
+    }
     assert np.array_equal(model.predict_proba(junk), make(name).fit(X, y).predict_proba(X))
 
 
@@ -159,11 +233,16 @@ def test_useless_columns_do_no_harm_and_are_reported(name, base):
     ],
 )
 def test_numbers_as_people_write_them(cells, numbers):
-    np.testing.assert_array_equal(type_table([[cell] for cell in cells]).columns[0].numbers, numbers)
+    np.testing.assert_array_equal(
+        type_table([[cell] for cell in cells]).columns[0].numbers, numbers
+    )
 
 
 def test_ambiguous_text_is_refused():
-    for cells, option in [(["1,234", "5,678"], "--decimal"), (["01/02/2024", "03/04/2024"], "--date-order")]:
+    for cells, option in [
+        (["1,234", "5,678"], "--decimal"),
+        (["01/02/2024", "03/04/2024"], "--date-order"),
+    ]:
         with pytest.raises(ValueError, match=f"'x'.*{option}"):
             type_table(pd.DataFrame({"x": cells}))
     with pytest.raises(ValueError, match=r"'y'.*--decimal"):
@@ -174,7 +253,12 @@ def test_ambiguous_text_is_refused():
 
 def test_a_few_words_leave_a_number_column_a_number_column():
     binner = Binner().fit([[cell] for cell in [*map(str, range(30)), "refused"]])
-    assert binner.transform([["3"], [3.2], ["refused"], ["other word"]]).ravel().tolist() == [3, 4, 30, -1]
+    assert binner.transform([["3"], [3.2], ["refused"], ["other word"]]).ravel().tolist() == [
+        3,
+        4,
+        30,
+        -1,
+    ]
     with pytest.raises(ValueError, match="'x0' should hold numbers, but has 'abc'"):
         Binner().fit([[1], [2]]).transform([["abc"]])
 

@@ -53,16 +53,24 @@ def test_native_pyfunc_and_http_agree(saved):
 
         def ask(frame, output):
             records = json.loads(frame.to_json(orient="records", date_format="iso"))
-            return post(address, json.dumps({"dataframe_records": records, "params": {"output": output}}))
+            return post(
+                address, json.dumps({"dataframe_records": records, "params": {"output": output}})
+            )
 
         for batch in ([0], [1], [2], list(range(30))):
             assert np.array_equal(pyfunc.predict(rows.iloc[batch], PROBABILITIES), expected[batch])
-            assert np.array_equal(pd.DataFrame(ask(rows.iloc[batch], "probabilities")), expected[batch])
+            assert np.array_equal(
+                pd.DataFrame(ask(rows.iloc[batch], "probabilities")), expected[batch]
+            )
         # MLflow's CSV reader loses the text "NA" and leading zeros, as the docs say.
         plain = rows[rows["zip"] == "10001"]
         assert post(address, plain.to_csv(index=False), "text/csv") == model.predict(plain).tolist()
         [line] = ask(rows[1:2], "explanation")
-        terms = sum(value for name, value in line.items() if name.startswith(("contribution_", "base", "calib")))
+        terms = sum(
+            value
+            for name, value in line.items()
+            if name.startswith(("contribution_", "base", "calib"))
+        )
         assert terms == pytest.approx(expected[1].max())
         assert line["reasons"]
         assert "unseen" in line["notes"][0]
@@ -75,36 +83,58 @@ def test_bins_json_is_enough_to_code_rows(saved):
     model, folder, X = saved
     rows = X.astype({"größe": object})
     rows.loc[1, ["größe", "age, [y]"]] = ["unseen", 999]
-    document = json.loads((folder / "bins.json").read_text(encoding="utf-8"), parse_constant=pytest.fail)
+    document = json.loads(
+        (folder / "bins.json").read_text(encoding="utf-8"), parse_constant=pytest.fail
+    )
     edges, codes = dict(document["numeric_bin_list"]), []
     for position, feature in enumerate(document["features"]):
         column = rows[feature["name"]]
-        own = column.map({word: code for code, word in enumerate(feature["categories"], feature["first_category_code"])})
+        own = column.map(
+            {
+                word: code
+                for code, word in enumerate(feature["categories"], feature["first_category_code"])
+            }
+        )
         if feature["kind"] == "date":
             column = (column - pd.Timestamp(0)).dt.total_seconds()
         if position in edges:
             own = pd.cut(column.astype(float), list(map(float, edges[position])), labels=False)
-        own = own.fillna(feature["other_code"]).mask(column.isna() | (feature["kind"] == "ignored"), feature["missing_code"])
+        own = own.fillna(feature["other_code"]).mask(
+            column.isna() | (feature["kind"] == "ignored"), feature["missing_code"]
+        )
         codes.append(own)
     assert np.array_equal(np.column_stack(codes), model._encode(model._read(rows)))
 
 
 def test_a_model_folder_has_no_pickle_no_rows_and_no_index_name(saved):
     _, folder, _ = saved
-    files = {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
-    assert {"bins.json", "report.html", "explanations/importances.csv", "explanations/top_combinations.csv"} < set(files)
+    files = {
+        str(path.relative_to(folder)): path.read_bytes()
+        for path in folder.rglob("*")
+        if path.is_file()
+    }
+    assert {
+        "bins.json",
+        "report.html",
+        "explanations/importances.csv",
+        "explanations/top_combinations.csv",
+    } < set(files)
     for content in files.values():
         assert b"person1" not in content
         with pytest.raises(ValueError):  # noqa: PT011
             list(pickletools.genops(content))
-    assert [line for line in files["requirements.txt"].decode().split() if "awe" in line] == [f"wheels/awe_automl-{awe_automl.__version__}.tar.gz"]
+    assert [line for line in files["requirements.txt"].decode().split() if "awe" in line] == [
+        f"wheels/awe_automl-{awe_automl.__version__}.tar.gz"
+    ]
 
 
 @pytest.mark.parametrize("name", ESTIMATORS)
 def test_every_estimator_round_trips(name, base, tmp_path):
     model, X, _ = fitted(name, *base)
     explain = X[:1] if name == "AWE_ML" else None
-    save_model(model, tmp_path / "m", include_training_rows=True, explain=explain, input_example=X[:2])
+    save_model(
+        model, tmp_path / "m", include_training_rows=True, explain=explain, input_example=X[:2]
+    )
     assert np.array_equal(outputs(load_model(tmp_path / "m"), X), outputs(model, X))
     expected = model.predict(X) if hasattr(model, "predict") else model.transform(X)
     assert np.array_equal(mlflow.pyfunc.load_model(str(tmp_path / "m")).predict(X), expected)
@@ -124,7 +154,10 @@ def test_log_register_and_load_through_a_server(base, store, tmp_path):
         mlflow.set_tracking_uri(address)
         log_model(model, name="model", registered_model_name="churn")
         assert "now points" in awe_automl.mlflow.promote("churn", 1, "champion")
-        assert np.array_equal(mlflow.pyfunc.load_model("models:/churn@champion").predict(X.to_numpy()), model.predict(X))
+        assert np.array_equal(
+            mlflow.pyfunc.load_model("models:/churn@champion").predict(X.to_numpy()),
+            model.predict(X),
+        )
 
 
 @pytest.mark.parametrize("by_alias", [False, True])
@@ -135,16 +168,25 @@ def test_evaluate_gives_probability_metrics(by_alias, base, store):
     uri = log_model(model, name="model", registered_model_name="m").model_uri
     store.set_registered_model_alias("m", "best", 1)
     with mlflow.start_run() as run:
-        result = mlflow.models.evaluate("models:/m@best" if by_alias else uri, X[300:].assign(y=y), targets="y", model_type="classifier")
+        result = mlflow.models.evaluate(
+            "models:/m@best" if by_alias else uri,
+            X[300:].assign(y=y),
+            targets="y",
+            model_type="classifier",
+        )
     p = model.predict_proba(X[300:])[:, 1]
     for metrics in (result.metrics, store.get_run(run.info.run_id).data.metrics):
-        assert (metrics["roc_auc"], metrics["log_loss"]) == pytest.approx((roc_auc_score(y[300:], p), log_loss(y[300:], p)))
+        assert (metrics["roc_auc"], metrics["log_loss"]) == pytest.approx(
+            (roc_auc_score(y[300:], p), log_loss(y[300:], p))
+        )
     assert result.artifacts["roc_curve_plot"].content.size
 
 
 def runs_of(store):
     runs = store.search_runs([os.environ["MLFLOW_EXPERIMENT_ID"]])
-    return [run for run in runs if "mlflow.parentRunId" not in run.data.tags], [run for run in runs if "mlflow.parentRunId" in run.data.tags]
+    return [run for run in runs if "mlflow.parentRunId" not in run.data.tags], [
+        run for run in runs if "mlflow.parentRunId" in run.data.tags
+    ]
 
 
 def test_autolog_logs_the_outer_fit_alone(base, store):
@@ -173,7 +215,9 @@ def test_a_search_has_one_parent_and_a_child_a_trial(outer, base, store):
     assert len(children) == len(search.study_.trials)
     assert {run.data.tags["mlflow.parentRunId"] for run in children} == {parent.info.run_id}
     assert {run.info.status for run in [parent, *children]} == {"FINISHED", "FAILED", "KILLED"}
-    assert "search/history.svg" in {own.path for own in store.list_artifacts(parent.info.run_id, "search")}
+    assert "search/history.svg" in {
+        own.path for own in store.list_artifacts(parent.info.run_id, "search")
+    }
 
 
 def test_a_resumed_search_keeps_its_parent(base, store, tmp_path):
@@ -202,9 +246,22 @@ def run_project(manager, tmp_path, store):
     X, y = make_base()
     X.assign(status=y).to_csv(tmp_path / "data.csv", index=False)
     project, common = str(ROOT / "mlflow_project"), {"data": str(tmp_path / "data.csv")}
-    mlflow.run(project, "train", parameters=common | {"target": "status", "trials": 2, "register": "m"}, env_manager=manager)
-    mlflow.run(project, "predict", parameters=common | {"model": "models:/m/1", "out": str(tmp_path / "out.csv")}, env_manager=manager)
-    assert pd.read_csv(tmp_path / "out.csv")["prediction"].tolist() == load_model("models:/m/1").predict(X).tolist()
+    mlflow.run(
+        project,
+        "train",
+        parameters=common | {"target": "status", "trials": 2, "register": "m"},
+        env_manager=manager,
+    )
+    mlflow.run(
+        project,
+        "predict",
+        parameters=common | {"model": "models:/m/1", "out": str(tmp_path / "out.csv")},
+        env_manager=manager,
+    )
+    assert (
+        pd.read_csv(tmp_path / "out.csv")["prediction"].tolist()
+        == load_model("models:/m/1").predict(X).tolist()
+    )
 
 
 @pytest.mark.parametrize("manager", ["local", pytest.param("uv", marks=pytest.mark.install)])

@@ -44,9 +44,15 @@ def test_every_format_version_still_opens(name, version):
 def test_parameters_survive(base, tmp_path):
     X, y = base
     X["day"] = pd.date_range("2020-01-01", periods=500)
-    parameters = {"bin_edges": {"day": [pd.Timestamp("2020-06-01")], 0: (1, np.inf)}, "class_weight": {"churn": 2}, "decision_threshold": 0.3}
+    parameters = {
+        "bin_edges": {"day": [pd.Timestamp("2020-06-01")], 0: (1, np.inf)},
+        "class_weight": {"churn": 2},
+        "decision_threshold": 0.3,
+    }
     AWEClassifier(**parameters).fit(X, y).save(tmp_path / "m.awe")
-    assert awe_automl.load(tmp_path / "m.awe").get_params() == AWEClassifier(**parameters).get_params()
+    assert (
+        awe_automl.load(tmp_path / "m.awe").get_params() == AWEClassifier(**parameters).get_params()
+    )
 
 
 def test_a_lattice_keeps_no_training_rows(tmp_path):

@@ -21,7 +21,9 @@ def test_threads_can_predict_at_once(name):
 def test_a_forked_process_can_predict():
     model, X, _ = fitted("AWEClassifier", *make_base(20_000))
     expected = model.predict_proba(X)
-    child = multiprocessing.get_context("fork").Process(target=lambda: os._exit(not np.array_equal(model.predict_proba(X), expected)))
+    child = multiprocessing.get_context("fork").Process(
+        target=lambda: os._exit(not np.array_equal(model.predict_proba(X), expected))
+    )
     child.start()
     child.join(60)
     assert child.exitcode == 0
@@ -54,6 +56,9 @@ three = y.mask(X.tenure > 60, "left")
 results = [outputs(*fitted(name, X, labels)[:2]) for name in MODELS for labels in (y, three)]
 print(_core.vector_path(), hashlib.sha256(b"".join(own.tobytes() for own in results)).hexdigest())
 """
-    runs = [run_python(code, cwd=ROOT, env=os.environ | {"AWE_VECTORS": cap}).split() for cap in ("off", "avx2", "")]
+    runs = [
+        run_python(code, cwd=ROOT, env=os.environ | {"AWE_VECTORS": cap}).split()
+        for cap in ("off", "avx2", "")
+    ]
     assert runs[0][0] == "portable"
     assert len({digest for _, digest in runs}) == 1

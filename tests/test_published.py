@@ -22,16 +22,24 @@ def weights_by_frequency(counts, weights):
 def test_matches_the_original(case):
     for run in case["runs"]:
         model = AWE_ML(**case["structure"], **run["weighting"]).fit(case["X"], case["y"])
-        np.testing.assert_allclose(model.predict_proba(case["queries"]), run["probabilities"], atol=1e-9, rtol=0)
+        np.testing.assert_allclose(
+            model.predict_proba(case["queries"]), run["probabilities"], atol=1e-9, rtol=0
+        )
         if expected := run.get("explanation_of_first_query"):
             combos, _, top = model.analyze_single_probability(case["queries"][0])
-            ours = weights_by_frequency(combos.filter(like="#"), combos.filter(regex=r"^W\(C\d+\)$"))
-            theirs = weights_by_frequency(*zip(*((c["counts"], c["weights"]) for c in expected["combos"]), strict=True))
+            ours = weights_by_frequency(
+                combos.filter(like="#"), combos.filter(regex=r"^W\(C\d+\)$")
+            )
+            theirs = weights_by_frequency(
+                *zip(*((c["counts"], c["weights"]) for c in expected["combos"]), strict=True)
+            )
             prior = tuple(np.unique(case["y"], return_counts=True)[1] / len(case["y"]))
             for frequency in (ours.keys() | theirs.keys()) - {prior}:  # the original omits the root
                 np.testing.assert_allclose(ours[frequency], theirs[frequency], atol=2e-5)
             theirs = pd.DataFrame(expected["top_of_tree"]).set_index("feature")
-            pd.testing.assert_frame_equal(top.set_index("feature").loc[theirs.index], theirs, atol=2e-5)
+            pd.testing.assert_frame_equal(
+                top.set_index("feature").loc[theirs.index], theirs, atol=2e-5
+            )
 
 
 @given(
@@ -47,7 +55,9 @@ def test_matches_the_original(case):
             "n_noise": st.sampled_from([0.1, 2.0]),
             "noise_exponent": st.sampled_from([0.3, 1.0]),
             "usefulness_model": st.sampled_from(["none", "simple", "scaled"]),
-            "probability_scaling_method": st.sampled_from(["reciprocal", "imbalanced_reciprocal", "logit", "none"]),
+            "probability_scaling_method": st.sampled_from(
+                ["reciprocal", "imbalanced_reciprocal", "logit", "none"]
+            ),
         }
     ),
 )
@@ -62,7 +72,10 @@ def test_matches_the_reference(seed, n_classes, parameters):
 
 def test_gini_random_follows_its_seed():
     X = np.random.default_rng(0).integers(0, 2, (200, 14))
-    runs = [AWE_ML(1, 3, 2, random_state=seed).fit(X, X[:, :3].sum(axis=1) > 1).predict_proba(X) for seed in (0, 0, 1)]
+    runs = [
+        AWE_ML(1, 3, 2, random_state=seed).fit(X, X[:, :3].sum(axis=1) > 1).predict_proba(X)
+        for seed in (0, 0, 1)
+    ]
     assert np.array_equal(runs[0], runs[1])
     assert not np.allclose(runs[0], runs[2])
 
@@ -76,14 +89,20 @@ def test_tables_are_whole_and_exact(base, tmp_path, monkeypatch):
     assert not list(tmp_path.iterdir())
     assert combos["W(C0)"].sum() == pytest.approx(1)
     assert 0 in combos["level"].tolist()
-    assert (combos["W(C1)"] @ combos["P1"]) == pytest.approx(model.engine_.estimate(model._encode(model._read(X)), False, 1)[0][3, 1])
+    assert (combos["W(C1)"] @ combos["P1"]) == pytest.approx(
+        model.engine_.estimate(model._encode(model._read(X)), False, 1)[0][3, 1]
+    )
     below = combos[combos["level"] > 0]
     np.testing.assert_allclose(below.filter(like="W(C0_").sum(axis=1), below["W(C0)"])
     assert set(features["feature"]) == set(top["feature"])
     model.analyze_single_probability(X.iloc[[3]], "row")
     written = pd.read_csv("row_top_of_tree.csv", float_precision="round_trip")
     pd.testing.assert_frame_equal(written, top, check_exact=True)
-    assert {path.name for path in tmp_path.iterdir()} == {"row_combos.csv", "row_by_feature_shared.csv", "row_top_of_tree.csv"}
+    assert {path.name for path in tmp_path.iterdir()} == {
+        "row_combos.csv",
+        "row_by_feature_shared.csv",
+        "row_top_of_tree.csv",
+    }
 
 
 def test_prebinned_input_gives_the_same_model_and_names(base):
@@ -94,7 +113,9 @@ def test_prebinned_input_gives_the_same_model_and_names(base):
     given_bins = AWE_ML(categorical_bin_list=categorical, numeric_bin_list=numeric).fit(X, y)
     assert np.array_equal(raw.predict_proba(X), binned.predict_proba(codes))
     assert np.array_equal(raw.predict_proba(X), given_bins.predict_proba(X))
-    pd.testing.assert_frame_equal(raw.analyze_single_probability(X.iloc[0])[2], binned.analyze_single_probability(codes[0])[2])
+    pd.testing.assert_frame_equal(
+        raw.analyze_single_probability(X.iloc[0])[2], binned.analyze_single_probability(codes[0])[2]
+    )
     with pytest.raises(ValueError, match=r"nbins=0.*'charge'"):
         AWE_ML(nbins=0).fit(X, y)
 
@@ -110,7 +131,9 @@ def test_bins_are_quantiles_closed_on_the_right():
     values = np.random.default_rng(0).normal(size=203)
     codes, _, [(_, edges)] = bin_data(values[:, None], nbins=5, retbins=True)
     assert np.array_equal(codes[:, 0], pd.qcut(values, 5, labels=False))
-    assert bin_data_given_bins([[-1e9], [edges[1]], [1e9], [None]], [], [(0, edges)]).ravel().tolist() == [0, 0, 4, -1]
+    assert bin_data_given_bins(
+        [[-1e9], [edges[1]], [1e9], [None]], [], [(0, edges)]
+    ).ravel().tolist() == [0, 0, 4, -1]
 
 
 def test_given_bins_leave_out_what_they_do_not_cover():

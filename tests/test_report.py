@@ -13,7 +13,12 @@ from tests.support import LATTICES, fitted, make_base, need
 def test_every_plot_returns_axes(base):
     X, y = base
     search = AWESearchCV(AWEBoostClassifier(), "boost", n_trials=16, cv=2).fit(X, y)
-    on_rows = (report.plot_roc, report.plot_precision_recall, report.plot_reliability, report.plot_confusion_matrix)
+    on_rows = (
+        report.plot_roc,
+        report.plot_precision_recall,
+        report.plot_reliability,
+        report.plot_confusion_matrix,
+    )
     drawn = [
         *(plot(search, X, y) for plot in on_rows),
         search.explain(X).plot(0),
@@ -42,7 +47,9 @@ def test_a_report_names_no_rare_value(name, base):
 
 
 def test_a_model_with_nothing_to_say_still_reports():
-    assert "constant" in AWEClassifier().fit(np.zeros((30, 2)), np.arange(30) % 2).report(explain=[[0, 0]])
+    assert "constant" in AWEClassifier().fit(np.zeros((30, 2)), np.arange(30) % 2).report(
+        explain=[[0, 0]]
+    )
 
 
 def test_the_report_is_silent_and_safe_in_a_browser(tmp_path):
@@ -52,7 +59,9 @@ def test_the_report_is_silent_and_safe_in_a_browser(tmp_path):
     X, y = make_base()
     X = X.rename(columns={"tenure": "<script>", "charge": "$x^$"})
     X["plan"] = X["plan"].replace({"monthly": "$y^$", "yearly": "</svg><b>"})
-    AWEClassifier().fit(X, y.replace("stay", "<img src=x>")).report(tmp_path / "r.html", explain=X[:2])
+    AWEClassifier().fit(X, y.replace("stay", "<img src=x>")).report(
+        tmp_path / "r.html", explain=X[:2]
+    )
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=browser_path)
         page, messages, requests = browser.new_page(), [], []
@@ -63,5 +72,7 @@ def test_the_report_is_silent_and_safe_in_a_browser(tmp_path):
         assert (messages, requests) == ([], [(tmp_path / "r.html").as_uri()])
         assert page.locator("script, img, b").count() == 0
         for place in ("td, h3", "svg text"):
-            assert {"<script>", "$x^$", "$y^$", "</svg><b>"} <= set(page.locator(place).all_text_contents())
+            assert {"<script>", "$x^$", "$y^$", "</svg><b>"} <= set(
+                page.locator(place).all_text_contents()
+            )
         browser.close()

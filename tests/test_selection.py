@@ -11,7 +11,9 @@ ORIGINAL_DEFAULTS = {"preselect": None, "subsample": 0.7, "oob_score": True}
 
 @pytest.mark.parametrize("case", golden("binsel"))
 def test_votes_match_the_original(case):
-    table = BinaryVoteSelector(**ORIGINAL_DEFAULTS | case["params"]).fit(case["X"], case["y"]).results_
+    table = (
+        BinaryVoteSelector(**ORIGINAL_DEFAULTS | case["params"]).fit(case["X"], case["y"]).results_
+    )
     ours = sorted(zip(table["indices"], table["negated"], table["score"], strict=True))
     theirs = sorted((tuple(a), tuple(b), score) for a, b, score in case["expected"]["results"])
     assert [line[:2] for line in ours] == [line[:2] for line in theirs]
@@ -21,10 +23,14 @@ def test_votes_match_the_original(case):
 
 def fitted_on_undrawn_rows(selector, X, y, n_draws, seed):
     """The original fits and scores on the rows that were not drawn."""
-    counts, subsets = (np.concatenate(part) for part in zip(*selector._draws(X, y, n_draws, seed), strict=True))
+    counts, subsets = (
+        np.concatenate(part) for part in zip(*selector._draws(X, y, n_draws, seed), strict=True)
+    )
     undrawn = (counts == 0).astype(float)
     coefficients, losses = fit_ridges(X, y, subsets, undrawn, undrawn, selector.l2)
-    return [(subsets[i].tolist(), coefficients[i], losses[i]) for i in np.argsort(losses, kind="stable")]
+    return [
+        (subsets[i].tolist(), coefficients[i], losses[i]) for i in np.argsort(losses, kind="stable")
+    ]
 
 
 @pytest.mark.parametrize("case", golden("fltsel"))
@@ -42,12 +48,18 @@ def test_submodels_match_the_original(case):
     model = SubmodelFeatures(**case["params"], preselect=0.8, random_state=42)
     X, expected = np.array(case["X"]), case["expected"]
     targets = np.array(case["y"]).reshape(len(X), -1).T
-    pooled = [line for y in targets for line in fitted_on_undrawn_rows(model, X, y, len(case["draws"]), 42)]
+    pooled = [
+        line
+        for y in targets
+        for line in fitted_on_undrawn_rows(model, X, y, len(case["draws"]), 42)
+    ]
     best = {}
     for subset, coefficients, _ in sorted(pooled, key=lambda line: line[2]):
         best.setdefault(tuple(subset), coefficients)
     model.fit(X, case["y"])
-    model.subsets_, model.coefficients_ = (np.array(list(part)[: model.num_out]) for part in (best, best.values()))
+    model.subsets_, model.coefficients_ = (
+        np.array(list(part)[: model.num_out]) for part in (best, best.values())
+    )
     weights = np.zeros((expected["num_in"], model.subsets_.shape[0]))
     weights[tuple(np.array(expected["indices"]).T)] = expected["values"]
     np.testing.assert_allclose(model.dense_weights_, weights, atol=1e-5)
@@ -68,17 +80,24 @@ def test_selectors_find_planted_features(planted):
     assert np.sign(linear.results_["coefficients"][0]).tolist() == [1, -1, 1]
     labels = np.where(y > 0, "up", "down")
     vote = BinaryVoteSelector(3).fit(X, labels)
-    assert vote.results_.loc[0, ["features", "negated"]].tolist() == [("f3", "f11", "f20"), (False, True, False)]
+    assert vote.results_.loc[0, ["features", "negated"]].tolist() == [
+        ("f3", "f11", "f20"),
+        (False, True, False),
+    ]
     assert vote.score(X, labels) > 0.8
     assert BinaryVoteSelector(1).fit(X, labels).transform(X).shape == (600, 1)
 
 
 def test_every_target_gets_submodels(planted):
     X, y = planted
-    model = SubmodelFeatures(6, 3).fit(X, np.column_stack([y, X["f7"] + np.sin(np.arange(600)) * 2]))
+    model = SubmodelFeatures(6, 3).fit(
+        X, np.column_stack([y, X["f7"] + np.sin(np.arange(600)) * 2])
+    )
     assert model.mask_.sum(axis=0).tolist() == [3] * 6
     assert model.mask_[7].sum() >= 3
-    np.testing.assert_allclose(model.transform(X), (X - model.mean_) / model.scale_ @ model.dense_weights_)
+    np.testing.assert_allclose(
+        model.transform(X), (X - model.mean_) / model.scale_ @ model.dense_weights_
+    )
 
 
 @pytest.mark.parametrize("name", SELECTORS)

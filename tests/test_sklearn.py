@@ -23,7 +23,9 @@ def test_pipeline_grid_search_and_pickle(name, base):
     pipeline = make_pipeline(FunctionTransformer(), make(name))
     search = GridSearchCV(pipeline, {f"{name.lower()}__max_depth": [1, 3]}, cv=2).fit(X, y)
     assert search.best_score_ > 0.75
-    assert np.array_equal(pickle.loads(pickle.dumps(search)).predict_proba(X), search.predict_proba(X))
+    assert np.array_equal(
+        pickle.loads(pickle.dumps(search)).predict_proba(X), search.predict_proba(X)
+    )
 
 
 def test_a_search_is_an_ordinary_estimator(base):

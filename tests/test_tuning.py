@@ -19,7 +19,8 @@ from tests.support import ROOT, make_base
 SEARCH = """
 import sys, awe_automl
 from tests.support import make_base
-awe_automl.AWESearchCV(space="lattice", cv=2, n_trials=int(sys.argv[2]), storage=sys.argv[1]).fit(*make_base())
+search = awe_automl.AWESearchCV(None, "lattice", n_trials=int(sys.argv[2]), storage=sys.argv[1])
+search.set_params(cv=2).fit(*make_base())
 """
 
 
@@ -27,7 +28,9 @@ def start_search(storage, n_trials):
     return subprocess.Popen([sys.executable, "-c", SEARCH, str(storage), str(n_trials)], cwd=ROOT)
 
 
-@pytest.mark.parametrize("space", sorted(path.stem for path in (ROOT / "search_spaces").glob("*.toml")))
+@pytest.mark.parametrize(
+    "space", sorted(path.stem for path in (ROOT / "search_spaces").glob("*.toml"))
+)
 def test_every_space_runs(space, base):
     search = AWESearchCV(space=space, n_trials=7, cv=2).fit(*base)
     assert "FAIL" not in search.cv_results_["state"]
@@ -60,13 +63,24 @@ def test_a_bad_space_is_refused_on_load(space, cause):
         load_space(space)
 
 
-@pytest.mark.parametrize(("estimator", "space"), [(AWE_ML(), "published"), (AWEClassifier(), "auto")])
+@pytest.mark.parametrize(
+    ("estimator", "space"), [(AWE_ML(), "published"), (AWEClassifier(), "auto")]
+)
 def test_reuse_changes_no_score(estimator, space, base):
     cv = StratifiedKFold(3, shuffle=True, random_state=0)
-    results = AWESearchCV(estimator, space, n_trials=24 if space == "published" else 7, cv=cv).fit(*base).cv_results_
+    results = (
+        AWESearchCV(estimator, space, n_trials=24 if space == "published" else 7, cv=cv)
+        .fit(*base)
+        .cv_results_
+    )
     kinds = {"published": AWE_ML, "lattice": AWEClassifier, "boost": AWEBoostClassifier}
     for line in np.flatnonzero(np.array(results["state"]) == "COMPLETE"):
-        plain = cross_val_score(kinds[results["family"][line]](**results["params"][line]), *base, cv=cv, scoring="neg_log_loss")
+        plain = cross_val_score(
+            kinds[results["family"][line]](**results["params"][line]),
+            *base,
+            cv=cv,
+            scoring="neg_log_loss",
+        )
         assert results["mean_test_score"][line] == pytest.approx(plain.mean(), abs=1e-9)
 
 
@@ -90,7 +104,12 @@ def test_what_the_user_set_stays_and_rules_families_out(base):
 
 def test_defaults_are_kept_on_noise():
     random = np.random.default_rng(0)
-    assert AWESearchCV(n_trials=15).fit(random.normal(size=(200, 5)), random.integers(0, 2, 200)).best_params_ == {}
+    assert (
+        AWESearchCV(n_trials=15)
+        .fit(random.normal(size=(200, 5)), random.integers(0, 2, 200))
+        .best_params_
+        == {}
+    )
 
 
 def test_a_seeded_search_is_reproducible(base):
@@ -102,10 +121,14 @@ def test_a_seeded_search_is_reproducible(base):
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 def test_any_estimator_and_failed_trials(base):
     X, y = base[0][["tenure", "charge"]], base[1]
-    search = AWESearchCV(KNeighborsClassifier(), {"n_neighbors": [1, 15, 9999]}, scoring="accuracy").fit(X, y)
+    search = AWESearchCV(
+        KNeighborsClassifier(), {"n_neighbors": [1, 15, 9999]}, scoring="accuracy"
+    ).fit(X, y)
     assert sorted(search.cv_results_["state"]) == ["COMPLETE", "COMPLETE", "COMPLETE", "FAIL"]
     assert "n_neighbors" in "".join(search.cv_results_["note"])
-    layers = AWESearchCV(MLPClassifier(max_iter=2), {"hidden_layer_sizes": [(2,), (2, 2)]}, cv=2).fit(X, y)
+    layers = AWESearchCV(
+        MLPClassifier(max_iter=2), {"hidden_layer_sizes": [(2,), (2, 2)]}, cv=2
+    ).fit(X, y)
     assert len(layers.cv_results_["state"]) == 3
 
 
@@ -122,9 +145,16 @@ def test_a_threshold_is_tuned_and_saved(tmp_path):
 
 def test_an_unsuitable_metric_is_refused_before_any_trial(base):
     X, y = base
-    for estimator, target, scoring in [(None, y == "churn", "r2"), (AWERegressor(), X["tenure"], "accuracy"), (None, X["plan"], "f1"), (None, y, "acuracy")]:
+    for estimator, target, scoring in [
+        (None, y == "churn", "r2"),
+        (AWERegressor(), X["tenure"], "accuracy"),
+        (None, X["plan"], "f1"),
+        (None, y, "acuracy"),
+    ]:
         with pytest.raises(ValueError, match="scoring"):
-            AWESearchCV(estimator, scoring=scoring).fit(X, target, callbacks=[lambda *_: pytest.fail("ran")])
+            AWESearchCV(estimator, scoring=scoring).fit(
+                X, target, callbacks=[lambda *_: pytest.fail("ran")]
+            )
 
 
 def test_groups_weights_and_baselines(base):
@@ -164,12 +194,16 @@ def test_trials_run_through_joblib(base):
 def test_a_killed_search_resumes_with_every_finished_trial(base, tmp_path):
     path = tmp_path / "study.log"
     process = start_search(path, 10**6)
-    while process.poll() is None and not (path.exists() and path.read_text().count('"values":[') >= 4):
+    while process.poll() is None and not (
+        path.exists() and path.read_text().count('"values":[') >= 4
+    ):
         time.sleep(0.05)
     process.kill()
     process.wait()
     before = path.read_text().count('"values":[')
-    results = pd.DataFrame(AWESearchCV(space="lattice", cv=2, n_trials=3, storage=path).fit(*base).cv_results_)
+    results = pd.DataFrame(
+        AWESearchCV(space="lattice", cv=2, n_trials=3, storage=path).fit(*base).cv_results_
+    )
     assert (results["state"][:-3] == "COMPLETE").sum() == before >= 4
     assert results["params"].astype(str).is_unique
     with pytest.raises(ValueError, match="other data, folds or scoring"):

@@ -24,7 +24,8 @@ def open_model(location: str) -> Any:
         return persistence.load(location)
     if not Path(location).is_dir() and ":/" not in location:
         raise FileNotFoundError(
-            f"There is no model file {location!r}. Give a path, or a URI such as models:/name/latest."
+            f"There is no model file {location!r}. Give a path, or a URI such as "
+            "models:/name/latest."
         )
     from awe_automl.mlflow import load_model
 
@@ -87,12 +88,14 @@ def read_labelled(
     task = task or task_of(labels if numbers is None else numbers)
     if task is None:
         raise ValueError(
-            f"The target {target!r} has {len(pd.unique(labels)):,} different whole numbers, which may be "
+            f"The target {target!r} has {len(pd.unique(labels)):,} different whole "
+            "numbers, which may be "
             "amounts or classes. Pass --task regression or --task classification."
         )
     if task == "regression" and numbers is None:
         raise ValueError(
-            f"--task regression needs numbers, but {target!r} has {show_few(pd.unique(labels).tolist(), 3)}."
+            f"--task regression needs numbers, but {target!r} has "
+            f"{show_few(pd.unique(labels).tolist(), 3)}."
         )
     features = frame.drop(columns=[target, *drop])
     if not len(features.columns):

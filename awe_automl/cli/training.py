@@ -42,7 +42,8 @@ def _check_options(
         or re.fullmatch(r"latest|v\d+", alias, re.IGNORECASE)
     ):
         raise ValueError(
-            f"--alias {alias!r} must be letters, digits, '_' or '-', and neither 'latest' nor like 'v1'."
+            f"--alias {alias!r} must be letters, digits, '_' or '-', and neither "
+            "'latest' nor like 'v1'."
         )
     for path in filter(None, outputs):
         if not path.resolve().parent.is_dir():
@@ -147,7 +148,8 @@ def train(
     family = families_for(estimator, space, weighted=False)[0]
     if family.name == "match" and (report or not (no_track or include_training_rows)):
         raise ValueError(
-            "A match model is its training rows: it has no --report, and needs --no-track or --include-training-rows."
+            "A match model is its training rows: it has no --report, and needs "
+            "--no-track or --include-training-rows."
         )
     test_frame = None
     if test:

@@ -16,7 +16,8 @@ from awe_automl.data.table import Table, positions_of
 
 MAX_CATEGORIES = 4096
 _ID_NAME = re.compile(
-    r"(?i:(^|[\W_])(id|index|idx|key|row|rowid|rownumber|uuid)$|^id[\W_]|^unnamed: \d+$)|[a-z](Id|ID)$"
+    r"(?i:(^|[\W_])(id|index|idx|key|row|rowid|rownumber|uuid)$|^id[\W_]|^unnamed: \d+$)"
+    r"|[a-z](Id|ID)$"
 )
 
 

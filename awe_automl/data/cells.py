@@ -120,9 +120,9 @@ def cells_of(column: "pd.Series[Any] | AnyArray") -> Cells:
         if dtype.kind == "f" or (dtype.kind in "iu" and _fits_in_floats(values)):
             return Cells(values.astype(np.float64, copy=False))
         return Cells(*_core.split_objects(values.astype(object, copy=False)))
-    series = column if isinstance(column, pd.Series) else pd.Series(column)
+    series: Any = column if isinstance(column, pd.Series) else pd.Series(column)
     if isinstance(dtype, pd.CategoricalDtype):
-        ids = series.array.codes.astype(np.int32)  # type: ignore[attr-defined]
+        ids = series.array.codes.astype(np.int32)
         return Cells(
             None, ids, dtype.categories.tolist(), "ordered" if dtype.ordered else "category"
         )
@@ -136,7 +136,7 @@ def cells_of(column: "pd.Series[Any] | AnyArray") -> Cells:
         if dtype.kind == "f" or not (np.abs(numbers) >= _EXACT_INTEGERS).any():
             return Cells(numbers)
     elif getattr(dtype, "storage", None) == "pyarrow":
-        arrow = series.array.__arrow_array__()  # type: ignore[attr-defined]
+        arrow = series.array.__arrow_array__()
         if pa.types.is_large_string(arrow.type) or pa.types.is_string(arrow.type):
             return Cells(text=arrow.chunk(0) if arrow.num_chunks == 1 else arrow.combine_chunks())
         if pa.types.is_dictionary(arrow.type):

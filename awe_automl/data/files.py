@@ -60,7 +60,7 @@ class TableFile:
         try:
             with duckdb.connect(config=settings) as connection:
                 connection.execute("SET enable_progress_bar = false")
-                # Left to guess, DuckDB takes apostrophes for quotes and drops lines that start with #.
+                # Left to guess, DuckDB takes apostrophes for quotes, and # for a comment.
                 relation = connection.read_csv(
                     glob.escape(str(self.path.resolve())),
                     all_varchar=True,

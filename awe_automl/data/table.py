@@ -40,6 +40,8 @@ class Table:
     columns: list[Column]
     n_rows: int
     named: bool
+    # The array of floats that the columns are views of, if there is one.
+    source: Floats | None = None
     # Set by a search: the work done on these rows so far, which later trials reuse.
     memo: dict[str, dict[Any, Any]] | None = None
 
@@ -70,9 +72,11 @@ class Table:
         return Schema(self.names, [column.type for column in self.columns], self.named)
 
     def numbers(self) -> Floats:
-        """A new array (features, rows), with NaN for cells that are not numbers."""
+        """(rows, features), with NaN for cells that are not numbers. It may be the user's array."""
+        if self.source is not None and all(own.type.kind == "number" for own in self.columns):
+            return self.source
         blank = np.full(self.n_rows, np.nan)
-        return np.array([blank if own.numbers is None else own.numbers for own in self.columns])
+        return np.array([blank if own.numbers is None else own.numbers for own in self.columns]).T
 
     def take(self, rows: AnyArray) -> "Table":
         """The rows at these positions."""
@@ -101,7 +105,7 @@ def positions_of(columns: Iterable[Any] | None, names: Sequence[str], parameter:
 def column_names(X: pd.DataFrame | AnyArray) -> list[str] | None:
     if not isinstance(X, pd.DataFrame):
         return None
-    labels = X.columns.tolist()
+    labels: list[Any] = X.columns.tolist()
     return None if labels == list(range(len(labels))) else [str(label) for label in labels]
 
 
@@ -143,7 +147,11 @@ def type_table(
     if spelling.decimal is None and any(column.type.decimal == "," for column in columns):
         for column, own in zip(columns, cells, strict=True):
             _refuse_doubtful_points(column, own)
-    return Table(columns, len(X), given is not None)
+    return Table(columns, len(X), given is not None, _floats_or_none(X))
+
+
+def _floats_or_none(X: pd.DataFrame | AnyArray) -> Floats | None:
+    return X if isinstance(X, np.ndarray) and X.dtype == np.float64 else None
 
 
 def _refuse_doubtful_points(column: Column, cells: Cells) -> None:
@@ -162,12 +170,12 @@ def _with_categories(table: Table, positions: list[int]) -> Table:
         if columns[position].type.kind == "number":
             columns[position] = columns[position].as_categories()
             columns[position].type = ColumnType("category")
-    return replace(table, columns=columns)
+    return replace(table, columns=columns, source=None)
 
 
-def align(X: Any, names: list[str], named: bool, owner: str) -> pd.DataFrame | AnyArray:
-    """X with just a model's columns, in its order."""
-    X = as_frame_or_array(X)
+def align(data: Any, names: list[str], named: bool, owner: str) -> pd.DataFrame | AnyArray:
+    """The data with just a model's columns, in its order."""
+    X = as_frame_or_array(data)
     given = column_names(X) if named else None
     if given is None:
         if X.shape[1] != len(names):
@@ -199,8 +207,8 @@ def read_table(X: Any, schema: Schema, owner: str = "the model") -> Table:
         columns = X.columns
         if schema.named and X.names != schema.names:
             columns = [columns[position] for position in _find_columns(X.names, schema.names)]
-        return replace(X, columns=columns)
+        return replace(X, columns=columns, source=None)
     X = align(X, schema.names, schema.named, owner)
     cells = columns_of(X, typed_already=True)
     columns = list(map(read_column, schema.names, cells, schema.types))
-    return Table(columns, len(X), schema.named)
+    return Table(columns, len(X), schema.named, _floats_or_none(X))

@@ -19,6 +19,7 @@ from awe_automl.explanation.engines import Engine, means_of, sizes_of
 
 # For each feature that it restricts, the codes that meet a combination, as an integer's bits.
 Combination = dict[int, int]
+_SHORT = 3  # conditions
 _Z = 1.959964  # for 95% intervals
 
 
@@ -37,7 +38,7 @@ class Reasons(pd.DataFrame):
         return "\n".join(filter(None, [self.heading, *lines, *notes]))
 
 
-def count_text(count: float) -> str:
+def count_text(count: Any) -> str:
     return f"{count:,.0f}" if float(count).is_integer() or count >= 1000 else f"{count:.4g}"
 
 
@@ -152,7 +153,12 @@ class Evidence:
         return {"conditions": conditions, **self.statistics(sums, output), **columns}
 
     def reasons(
-        self, combinations: Sequence[Combination], nodes: Any, parents: Any, output: int, **columns: Floats
+        self,
+        combinations: Sequence[Combination],
+        nodes: Any,
+        parents: Any,
+        output: int,
+        **columns: Floats,
     ) -> Reasons:
         """The same table, with each line as a sentence. `parents` has a node that each refines."""
         lines = self.lines(combinations, nodes, output, **columns)
@@ -176,7 +182,9 @@ class Evidence:
                 count = count_text(lines[f"n_{self.classes[output]}"][line])
                 verb = "have" if self.target_name else "are"
                 finding = f"{count} of {count_text(n)} {verb} {name} ({as_text(own)}, {context})"
-                step = f"{moved:+.{2 if abs(moved) >= 0.095 else 3 if abs(moved) >= 0.0005 else 5}f}"
+                step = (
+                    f"{moved:+.{2 if abs(moved) >= 0.095 else 3 if abs(moved) >= 0.0005 else 5}f}"
+                )
             sentences.append(f"{self.text(combination)}: {finding}, {step}")
         return Reasons({**lines, "reason": np.array(sentences, dtype=object)})
 
@@ -184,7 +192,8 @@ class Evidence:
 def merge_same(combinations: dict[int, Combination]) -> tuple[list[int], dict[int, int]]:
     """One node for each distinct combination, and each node's position among those."""
     line_of_key: dict[frozenset[tuple[int, int]], int] = {}
-    nodes, line_of = [], {}
+    nodes: list[int] = []
+    line_of = {}
     for node, combination in combinations.items():
         line = line_of[node] = line_of_key.setdefault(frozenset(combination.items()), len(nodes))
         if line == len(nodes):
@@ -195,9 +204,10 @@ def merge_same(combinations: dict[int, Combination]) -> tuple[list[int], dict[in
 def pick_distinct(
     combinations: Sequence[Combination], sizes: Floats, strengths: Floats, top: int
 ) -> list[int]:
-    """The strongest lines, passing over near-copies of stronger ones."""
+    """The strongest lines, without near-copies. A long one must be far stronger to be picked."""
+    excess = np.maximum(np.fromiter(map(len, combinations), int) - _SHORT, 0)
     picked: list[int] = []
-    for line in np.argsort(-strengths, kind="stable").tolist():
+    for line in np.argsort(-strengths * 0.15**excess, kind="stable").tolist():
         if len(picked) >= top or strengths[line] <= 0:
             break
         own = combinations[line]
@@ -211,4 +221,4 @@ def pick_distinct(
                 break
         else:
             picked.append(line)
-    return picked
+    return sorted(picked, key=lambda line: -strengths[line])

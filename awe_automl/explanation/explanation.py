@@ -33,7 +33,9 @@ class _Lines(NamedTuple):
     contributions: Floats
 
     def take(self, order: Any) -> "_Lines":
-        return _Lines([self.combinations[line] for line in order], *(own[order] for own in self[1:]))
+        return _Lines(
+            [self.combinations[line] for line in order], *(own[order] for own in self[1:])
+        )
 
     @property
     def columns(self) -> dict[str, Floats]:
@@ -133,7 +135,9 @@ class Explanation:
         lines = self._lines(row, output)
         order = pick_distinct(lines.combinations, lines.sizes, np.abs(lines.contributions), top)
         own = lines.take(order)
-        reasons = self.evidence.reasons(own.combinations, own.nodes, own.parents, output, **own.columns)
+        reasons = self.evidence.reasons(
+            own.combinations, own.nodes, own.parents, output, **own.columns
+        )
         reasons.heading = f"Row {row}: {self.summary(row, label)}"
         reasons.notes = self._notes(row, lines)
         return reasons

@@ -77,7 +77,7 @@ class ProbabilityEvaluator(ModelEvaluator):
 
     def evaluate(
         self, *, dataset: Any, run_id: str, evaluator_config: Any, model: Any = None, **options: Any
-    ) -> Any:  # type: ignore[override]
+    ) -> Any:
         if not _is_ours(model) or not hasattr(raw := model.get_raw_model(), "predict_proba"):
             return None
         labels = pd.Index(raw.classes_).get_indexer(pd.Index(dataset.labels_data))
@@ -116,5 +116,5 @@ class ProbabilityEvaluator(ModelEvaluator):
 class ShapUnlessExact(ShapEvaluator):
     """MLflow's SHAP evaluator, but for our models, which carry exact explanations."""
 
-    def evaluate(self, *, model: Any = None, **options: Any) -> Any:  # type: ignore[override]
+    def evaluate(self, *, model: Any = None, **options: Any) -> Any:
         return None if _is_ours(model) else super().evaluate(model=model, **options)

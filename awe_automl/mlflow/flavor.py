@@ -3,6 +3,7 @@
 import os
 import shutil
 import tempfile
+import warnings
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -93,7 +94,9 @@ def save_model(
         format_version=persistence.FORMAT_VERSION,
     )
     # Whatever can fail on the user's input happens before the folder is touched.
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings():
+        # An example is a row of the user's data, and the signature does not need one.
+        warnings.filterwarnings("ignore", ".*input example was not provided")
         data, extras = Path(scratch, "model"), Path(scratch, "extras")
         data.mkdir()
         (extras / packaging.ARCHIVE).parent.mkdir(parents=True)

@@ -37,16 +37,17 @@ def promote(
     if holder is not None and not force:
         moves, why = (
             False,
-            "to move it, pass test rows (--test) on which the new model does better, or force it (--force)",
+            "to move it, pass test rows (--test) on which the new model does better, "
+            "or force it (--force)",
         )
         if X is not None:
             metric, new = _loss(f"models:/{name}/{version}", X, y)
             try:
                 old = _loss(f"models:/{name}/{holder}", X, y)[1]
                 moves = new < old
-                why = f"{metric} on the test rows is {new:.5g} for version {version}, and {old:.5g} for version {holder}"
+                why = f"the test {metric} is {new:.5g}, against {old:.5g} for version {holder}"
             except ValueError as error:
-                why = f"that version cannot be scored on the test rows: {str(error).rstrip('.')}. Use --force"
+                why = f"it fails on the test rows: {str(error).rstrip('.')}. Use --force"
     if not moves:
         return f"Alias {alias!r} stays on version {holder}: {why}."
     client.set_registered_model_alias(name, alias, str(version))

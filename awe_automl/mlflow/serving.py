@@ -21,7 +21,7 @@ _LABEL_TYPES = {"b": DataType.boolean, "i": DataType.long, "u": DataType.long, "
 
 
 def signature_for(model: AWEEstimator) -> ModelSignature:
-    """Any concrete column type would reject or change some valid value, so the model checks them."""
+    """A concrete column type would reject or change some valid value, so the model checks."""
     inputs = outputs = None
     if model.schema_.named:
         inputs = Schema([ColSpec(AnyType(), name) for name in model.schema_.names])
@@ -35,7 +35,7 @@ def signature_for(model: AWEEstimator) -> ModelSignature:
 def _explanation_frame(model: LatticeModel, X: Any) -> pd.DataFrame:
     table = model._read(X)
     explanation = model.explain(table)
-    rows = np.arange(len(explanation))
+    rows = list(range(len(explanation)))
     outputs = np.array([explanation.output(row) for row in rows])
     reasons = [explanation.reasons(row) for row in rows]
     columns: dict[str, Any] = {"prediction": model.predict(table)}

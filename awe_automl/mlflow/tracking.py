@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+import threading
 import time
 from collections.abc import Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -105,19 +106,26 @@ class TrialTracker:
 
     def __init__(self) -> None:
         active = mlflow.active_run()
-        self.run_id: str | None = active and active.info.run_id
+        self.run_id: str | None = active.info.run_id if active else None
         self._writer = ThreadPoolExecutor(1)
         self._writes: list[Future[None]] = []
         self._client: MlflowClient | None = None
+        self._finishing = threading.Event()
 
     def __call__(self, study: "Study", trial: "FrozenTrial") -> None:
-        self._writes.append(self._writer.submit(self._log, study, trial))
+        self._writes.append(self._writer.submit(self._log_and_rest, study, trial))
+
+    def _log_and_rest(self, study: "Study", trial: "FrozenTrial") -> None:
+        # Writing holds the GIL, so while trials run it takes only a small share of the time.
+        start = time.thread_time()
+        self._log(study, trial)
+        self._finishing.wait(min(20 * (time.thread_time() - start), 1))
 
     def _open(self, study: "Study") -> MlflowClient:
         client = MlflowClient()
         earlier = study.user_attrs.get(_PARENT)
         try:
-            run = client.get_run(self.run_id or earlier) if self.run_id or earlier else None
+            run = client.get_run(known) if (known := self.run_id or earlier) else None
         except mlflow.MlflowException:  # the study was tracked in another store
             run = None
         if run is None or run.info.lifecycle_stage != "active":
@@ -155,6 +163,7 @@ class TrialTracker:
 
     def finish(self) -> None:
         """Wait for the writes, and raise the first failure."""
+        self._finishing.set()
         self._writer.shutdown()
         for write in self._writes:
             write.result()

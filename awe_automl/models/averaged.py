@@ -14,7 +14,7 @@ from awe_automl.models import averaging
 from awe_automl.models.branched import BranchedModel, Steps
 from awe_automl.models.calibration import Calibration, fit_line, fit_softmax
 from awe_automl.models.lattice_model import LatticeClassifier, LatticeRegressor
-from awe_automl.models.parameters import AUTO, Rule, arguments_in, whole
+from awe_automl.models.parameters import AUTO, Rule, store_arguments, whole
 from awe_automl.models.training import Training
 
 _GROWTH = ("n_branches", "max_depth", "node_split_fraction", "cuts", "n_min_to_add_leaf")
@@ -45,7 +45,7 @@ class AveragedModel(BranchedModel):
         random_state: Any = 0,
         n_jobs: int | None = -1,
     ) -> None:
-        vars(self).update(arguments_in(locals()))
+        store_arguments(locals())
 
     def _fit_rows(
         self, table: Table, training: Training, rows: _core.DistinctRows, steps: Steps
@@ -60,7 +60,9 @@ class AveragedModel(BranchedModel):
             lambda: averaging.grow(training, rows, options, n_threads, steps),
         )
         supports = averaging.supports_for(self.n_max_classify, self.noise_exponent, rows.unit)
-        best, _, estimates, values, observations = growth.grower.choose(growth.branches, supports, n_threads)
+        best, _, estimates, values, observations = growth.grower.choose(
+            growth.branches, supports, n_threads
+        )
         engine = AveragedEngine(growth.lattice, *supports[best])
         estimates = engine.for_each_class(estimates, 1)
         calibration = Calibration.identity(n_classes)
@@ -200,4 +202,4 @@ class AWEClassifier(LatticeClassifier, AveragedModel):
         random_state: Any = 0,
         n_jobs: int | None = -1,
     ) -> None:
-        vars(self).update(arguments_in(locals()))
+        store_arguments(locals())

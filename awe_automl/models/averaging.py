@@ -84,20 +84,27 @@ def supports_for(n_max_classify: Any, noise_exponent: Any, unit: float) -> Suppo
 def _leaf_size(training: Training, rows: _core.DistinctRows, seed: int, n_threads: int) -> float:
     """Four branches on a sample show how many rows a node needs to be worth trusting."""
     n_classes = training.n_classes
-    least = 1.0 if n_classes else 3.0
+    least = 1.0 if n_classes else 2.0
     if len(rows) < 800:
         return least
     if len(rows) > _PILOT_ROWS:
         codes, values, weights = rows.head(_PILOT_ROWS)
-        rows = _core.DistinctRows(codes, training.binning.shapes, values, weights, n_classes, seed, 1)
-    grower, settings = Grower(rows, n_classes, _PILOT_ROWS), _core.SplitSettings(30, 0.4, least, 32, 512)
+        rows = _core.DistinctRows(
+            codes, training.binning.shapes, values, weights, n_classes, seed, 1
+        )
+    grower, settings = (
+        Grower(rows, n_classes, _PILOT_ROWS),
+        _core.SplitSettings(30, 0.4, least, 32, 512),
+    )
     grower.core.grow(_FOLDS, settings, _FOLDS, _PILOT_ROWS, ALWAYS, 0, n_threads)
     sizes = (3, 6, 12, 25, 50, 100, 200)
     best = grower.choose(range(_FOLDS), [(size * rows.unit, 1.0) for size in sizes], n_threads)
-    return max(least, (sizes[best.position] - 10) / (8 if n_classes else 4))
+    return max(least, (sizes[best.position] - 10) / (8 if n_classes else 5))
 
 
-def _shortlist_length(grower: Grower, rows: _core.DistinctRows, leaf_size: float, n_threads: int) -> int:
+def _shortlist_length(
+    grower: Grower, rows: _core.DistinctRows, leaf_size: float, n_threads: int
+) -> int:
     """Grow a few branches on ever fewer of the best features. Returns 0 if none should go."""
     settings = _core.SplitSettings(30, 0.6, max(leaf_size, 2), 0, 2048)
     supports, explained = supports_for("auto", "auto", rows.unit), {}
@@ -121,12 +128,21 @@ def _n_branches(n_rows: int, n_classes: int, max_nodes: int) -> int:
 
 def _styles(n_classes: int, fraction: Any, cuts: str) -> list[tuple[float, int]]:
     return [
-        (share if fraction == "auto" else fraction, {"auto": rows, "best": 0, "random": ALWAYS}[cuts])
+        (
+            share if fraction == "auto" else fraction,
+            {"auto": rows, "best": 0, "random": ALWAYS}[cuts],
+        )
         for share, rows in (_CLASS_STYLES if n_classes else _NUMBER_STYLES)
     ]
 
 
-def grow(training: Training, rows: _core.DistinctRows, options: dict[str, Any], n_threads: int, steps: Steps) -> Growth:
+def grow(
+    training: Training,
+    rows: _core.DistinctRows,
+    options: dict[str, Any],
+    n_threads: int,
+    steps: Steps,
+) -> Growth:
     n_rows, n_classes, max_nodes = len(rows), training.n_classes, options["max_nodes"]
     n_branches, leaf_size = options["n_branches"], options["n_min_to_add_leaf"]
     if n_branches == "auto":

@@ -22,8 +22,8 @@ from awe_automl.models.parameters import (
     POSITIVE,
     SHARE,
     Rule,
-    arguments_in,
     number,
+    store_arguments,
     whole,
 )
 from awe_automl.models.training import Training
@@ -76,7 +76,7 @@ class BoostedModel(BranchedModel):
         random_state: Any = 0,
         n_jobs: int | None = -1,
     ) -> None:
-        vars(self).update(arguments_in(locals()))
+        store_arguments(locals())
 
     def _fit_rows(
         self, table: Table, training: Training, rows: _core.DistinctRows, steps: Steps
@@ -115,7 +115,7 @@ class BoostedModel(BranchedModel):
             raise ValueError("the rounds do not match the lattice")
 
     def _finish(self, estimates: Floats) -> Floats:
-        return estimates + (self.shifts_ + self.offset_)
+        return np.asarray(estimates + (self.shifts_ + self.offset_))
 
     @property
     def n_estimators_(self) -> int:
@@ -203,7 +203,7 @@ class AWEBoostClassifier(LatticeClassifier, BoostedModel):
         random_state: Any = 0,
         n_jobs: int | None = -1,
     ) -> None:
-        vars(self).update(arguments_in(locals()))
+        store_arguments(locals())
 
     def _probabilities(self, outputs: Floats) -> Floats:
         return two_classes(outputs[:, 1]) if outputs.shape[1] == 2 else softmax(outputs)

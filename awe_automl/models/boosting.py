@@ -9,6 +9,7 @@ from awe_automl.models.branched import ALWAYS, Steps
 
 _ROUNDS_A_STEP = 10
 _MOST_ROWS = 200_000  # that one round picks its conditions from
+_LEAST_SCANNED = 4096  # a large node picks its condition from a sample of its rows
 # The mean of several members overfits later than each of them does.
 _EXTRA_ROUNDS = 1.25
 
@@ -47,7 +48,7 @@ def boost(
         options["node_split_fraction"],
         options["n_min_to_add_leaf"],
         ALWAYS if options["cuts"] == "random" else 0,
-        _MOST_ROWS,
+        max(_LEAST_SCANNED, n_rows // 8),
         options["l2_regularization"],
         options["monotonic_cst"],
     )

@@ -48,7 +48,7 @@ def two_classes(log_odds: Floats) -> Floats:
 
 
 def linear_fits(estimates: Floats, truth: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    """For each set of estimates (sets, rows, K): the squares that a line explains, and its slope."""
+    """For each set of estimates (sets, rows, K): the squares a line explains, and its slope."""
     shares = weights / weights.sum()
     centred = estimates - np.einsum("gnk,n->gk", estimates, shares)[:, None]
     weighted = centred * weights[:, None]

@@ -17,10 +17,10 @@ from awe_automl.models.parameters import (
     AUTO,
     FLAG,
     Rule,
-    arguments_in,
     check_parameters,
     number,
     one_of,
+    store_arguments,
     whole,
 )
 
@@ -49,7 +49,7 @@ class MatchModel(BinnedEstimator):
         ints_are_numbers: bool = True,
         n_jobs: int | None = -1,
     ) -> None:
-        vars(self).update(arguments_in(locals()))
+        store_arguments(locals())
 
     def _prepared(self, X: Any, width: int | None = None) -> Any:
         X = padded(X, width)

@@ -46,27 +46,30 @@ class MatchCoder(NamedTuple):
 
     def cells(self, table: Table, n_threads: int, exact: bool = False) -> Floats:
         numbers = table.numbers()
-        if self.lows is None or self.highs is None:
-            cells = 2.0 * self.binning.encode(table, n_threads, exact) + 2
-            cells[(cells == 0) | np.isinf(numbers.T)] = np.nan
-            return cells
         infinite = np.isinf(numbers)
+        if self.lows is None or self.highs is None:
+            codes = self.binning.encode(table, n_threads, exact)
+            cells: Floats = np.add(codes, 1, dtype=np.float64)
+            cells *= 2
+            cells[(codes < 0) | infinite] = np.nan
+            return cells
         if self.ranked is None:
-            spans = np.where(self.highs > self.lows, self.highs - self.lows, np.inf)
+            cells = np.subtract(numbers, self.lows, order="C")
             with np.errstate(invalid="ignore"):
-                numbers = np.clip((numbers - self.lows[:, None]) / spans[:, None], 0, 1)
+                cells /= np.where(self.highs > self.lows, self.highs - self.lows, np.inf)
         else:
-            for row, values in zip(numbers, self.ranked, strict=True):
+            cells = np.empty(numbers.shape)
+            for out, own, values in zip(cells.T, numbers.T, self.ranked, strict=True):
                 middle = (
-                    values.searchsorted(row, "left") + values.searchsorted(row, "right") - 1
+                    values.searchsorted(own, "left") + values.searchsorted(own, "right") - 1
                 ) / 2
-                row[:] = np.where(
-                    np.isnan(row), row, np.clip(middle / max(len(values) - 1, 1), 0, 1)
+                out[:] = np.where(
+                    np.isnan(own) | (not len(values)), np.nan, middle / max(len(values) - 1, 1)
                 )
+        cells.clip(0, 1, out=cells)
         if self.n_steps:
-            numbers = np.floor(numbers * self.n_steps + 0.5) / self.n_steps
-        numbers[infinite] = numbers[np.isnan(self.lows)] = np.nan
-        cells = np.ascontiguousarray(numbers.T)
+            cells = np.floor(cells * self.n_steps + 0.5) / self.n_steps
+        cells[infinite] = np.nan
         if any(column.ids is not None for column in table.columns):
             codes = self.binning.encode(table, n_threads, exact)
             is_word = codes >= [bins.n_number_bins for bins in self.binning.features]
@@ -80,18 +83,19 @@ def _finite_sorted(numbers: Floats) -> Floats:
 
 def fit_coder(table: Table, graded: bool, n_bins: int, binning: str) -> MatchCoder:
     numbers = table.numbers()
-    numbers[np.isinf(numbers)] = np.nan
-    lows, highs = np.fmin.reduce(numbers, axis=1), np.fmax.reduce(numbers, axis=1)
+    if np.isinf(numbers).any():
+        numbers = np.where(np.isinf(numbers), np.nan, numbers)
+    lows, highs = np.fmin.reduce(numbers), np.fmax.reduce(numbers)
     # The original's bins are closed on the left, and ours on the right.
     cuts = np.nextafter(equal_width_edges(lows, highs, 1 if graded else n_bins), -np.inf)
-    distinct = (np.diff(cuts, axis=1) > 0).all(axis=1).tolist()
+    distinct = np.asarray((np.diff(cuts, axis=1) > 0).all(axis=1))
 
     def bins_of(position: int, column: Column) -> FeatureBins:
         edges = None
         if lows[position] == lows[position]:
             edges = cuts[position] if distinct[position] else np.unique(cuts[position])
             if binning == "quantile" and not graded and highs[position] > lows[position]:
-                edges = equal_count_edges(column, _finite_sorted(numbers[position]), n_bins)
+                edges = equal_count_edges(column, _finite_sorted(numbers[:, position]), n_bins)
         # Any word may turn up among numbers; one that training never saw matches nothing.
         column_type = column.type._replace(has_words=True)
         return FeatureBins(
@@ -101,7 +105,7 @@ def fit_coder(table: Table, graded: bool, n_bins: int, binning: str) -> MatchCod
     bins = Binning([bins_of(*pair) for pair in enumerate(table.columns)], table.named)
     if not graded:
         return MatchCoder(bins)
-    ranked = [_finite_sorted(row) for row in numbers] if binning == "quantile" else None
+    ranked = [_finite_sorted(row) for row in numbers.T] if binning == "quantile" else None
     return MatchCoder(bins, lows, highs, ranked, max(n_bins - 1, 0) if ranked is None else 0)
 
 

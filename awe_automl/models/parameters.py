@@ -67,9 +67,11 @@ RULES = {
 }
 
 
-def arguments_in(scope: Mapping[str, Any]) -> dict[str, Any]:
-    """A constructor's arguments, from its `locals()`. scikit-learn wants them stored untouched."""
-    return {name: value for name, value in scope.items() if name != "self"}
+def store_arguments(scope: Mapping[str, Any]) -> None:
+    """Store a constructor's arguments, from its `locals()`, untouched as scikit-learn demands."""
+    for name, value in scope.items():
+        if name != "self":
+            setattr(scope["self"], name, value)
 
 
 def changed_parameters(estimator: Any) -> dict[str, Any]:

@@ -23,9 +23,9 @@ from awe_automl.models.parameters import (
     POSITIVE,
     SHARE,
     Rule,
-    arguments_in,
     check_parameters,
     one_of,
+    store_arguments,
     whole,
 )
 from awe_automl.models.training import Training, prepare
@@ -125,7 +125,7 @@ class AWE_ML(LatticeClassifier):
         random_state: Any = 0,
         n_jobs: int | None = -1,
     ) -> None:
-        vars(self).update(arguments_in(locals()))
+        store_arguments(locals())
 
     def fit(
         self,
@@ -214,10 +214,12 @@ class AWE_ML(LatticeClassifier):
         self.schema_ = self.schema_._replace(names=schema.names)
 
     def _finish(self, estimates: Floats) -> Floats:
-        return estimates / estimates.sum(axis=1, keepdims=True)
+        return np.asarray(estimates / estimates.sum(axis=1, keepdims=True))
 
     def _calibration_terms(self, estimates: Floats, outputs: Floats) -> Floats:
-        return self.engine_.base_values() * (1 / estimates.sum(axis=1, keepdims=True) - 1)
+        return np.asarray(
+            self.engine_.base_values() * (1 / estimates.sum(axis=1, keepdims=True) - 1)
+        )
 
     def classify(self, probabilities: Any, threshold: float = 0.5) -> AnyArray:
         """The second class where its probability exceeds `threshold`; of more, the likeliest."""

@@ -54,7 +54,8 @@ def prepare(
         classes, positions = read_labels(y[kept])
         if len(classes) < 2:
             raise ValueError(
-                f"y has only one class, {classes.tolist()[0]!r}. A classifier needs rows of two or more."
+                f"y has only one class, {classes.tolist()[0]!r}. A classifier needs "
+                "rows of two or more."
             )
         values = positions.astype(np.float64)
     else:

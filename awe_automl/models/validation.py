@@ -27,7 +27,7 @@ class Validation:
 
 def _curve(bands: AnyArray, predicted: Floats, outcomes: AnyArray, weights: Floats) -> Floats:
     columns = (weights, weights * predicted, weights * outcomes)
-    curve = np.column_stack([np.bincount(bands, column) for column in columns])
+    curve: AnyArray = np.column_stack([np.bincount(bands, column) for column in columns])
     return curve[curve[:, 0] > 0]
 
 

@@ -153,6 +153,7 @@ def _estimator(name: str, parameters: dict[str, Any], fitted: dict[str, Any]) ->
         raise ValueError(f"{name!r} is not an estimator")
     model = kind(**parameters)
     check_parameters(model, model._rules)
-    vars(model).update({key: fitted[key] for key in model._saved})
+    for key in model._saved:
+        setattr(model, key, fitted[key])
     model._finish_loading()
     return model

@@ -6,7 +6,6 @@ import numpy as np
 
 from awe_automl.explanation.evidence import percent_text
 from awe_automl.report import tables
-from awe_automl.report.drawing import LEAST_ROWS
 from awe_automl.report.model_plots import overview_of
 from awe_automl.report.page import render
 
@@ -23,7 +22,7 @@ class Description:
             f"{overview.names[j]} ({percent_text(importances[j])})" for j in order
         )
         self.scores = model.validation_ and tables.score_table(model.validation_)
-        self.combinations = overview.combinations(5, None, LEAST_ROWS)["reason"].tolist()
+        self.combinations = tables.combination_sentences(overview, 5)
 
     def __repr__(self) -> str:
         lines = [f"{name + ':':<12}{text}" for name, text in self.facts.items()]

@@ -23,7 +23,8 @@ class _Box:
 
 def _top_boxes(overview: Overview, root_links: Any, output: int, widths: tuple[int, ...]) -> _Box:
     """The most influential children at each level, with equal combinations shown once."""
-    evidence, first_link = overview.evidence, overview.lattice.first_link
+    evidence = overview.evidence
+    first_link: Any = overview.lattice.first_link
     sizes = sizes_of(overview.lattice.sums, evidence.n_classes)
 
     def children(links: Any, depth: int) -> list[_Box]:
@@ -37,13 +38,14 @@ def _top_boxes(overview: Overview, root_links: Any, output: int, widths: tuple[i
         lines = np.array([line_of[node] for node in nodes], dtype=np.intp)
         terms = evidence.engine.for_each_class(overview.terms[links])[:, output]
         influences = np.bincount(lines, overview.shares[links] * np.abs(terms))
-        boxes, features = [], []
+        boxes: list[_Box] = []
+        features = []
         for line in np.argsort(-influences, kind="stable"):
             features.append(next(iter(conditions[distinct[line]])))
             if len(boxes) < widths[depth] and features.count(features[-1]) <= 2:
                 own = np.unique(overview.children[links[lines == line]])
                 below = np.concatenate(
-                    [np.arange(first_link[node], first_link[node + 1]) for node in own]
+                    [np.arange(first_link[node], first_link[node + 1]) for node in own.tolist()]
                 )
                 text = evidence.text(conditions[distinct[line]])
                 boxes.append(
@@ -70,7 +72,8 @@ def plot_lattice(model: Any, label: Any = None, round: int | None = None, ax: An
         rounds = getattr(lattice_model(model), "rounds_", np.empty(0))
         if round not in rounds:
             raise ValueError(
-                f"round must be a round of a boosted model, from 0 to n_estimators_ - 1; got {round!r}."
+                "round must be a round of a boosted model, from 0 to n_estimators_ - "
+                f"1; got {round!r}."
             )
         root_links = 2 * np.flatnonzero(rounds == round)[0] + np.arange(2)
     output, widths = overview.default_output(label), (4, 2) if round is None else (2, 2, 2)

@@ -113,7 +113,7 @@ def _feature_sections(overview: Overview) -> dict[str, Any]:
             for j in used[:_MOST_EFFECTS]
         ],
         "diagram": _svg(plot_lattice, overview, width=9.5, height=5.2),
-        "combinations": overview.combinations(10, None, LEAST_ROWS)["reason"].tolist(),
+        "combinations": tables.combination_sentences(overview, 10),
         "bin_tables": [
             (features[j].name, tables.bin_table(overview, j)) for j in used[:_MOST_BIN_TABLES]
         ],

@@ -38,7 +38,7 @@ def facts(model: LatticeModel) -> dict[str, str]:
     """What the model is."""
     evidence = model.evidence_
     root, n_classes = evidence.engine.lattice.sums[0], evidence.n_classes
-    means = means_of(root, n_classes)
+    means, n_rows = means_of(root, n_classes), count_text(sizes_of(root, n_classes))
     target = f"a number, with a mean of {amount_text(means[0] + evidence.offset)}"
     if evidence.classes is not None:
         common = np.argsort(-means, kind="stable")[:6]
@@ -53,7 +53,7 @@ def facts(model: LatticeModel) -> dict[str, str]:
     lines = {
         "Model": type(model).__name__,
         "Predicts": f"{evidence.target_name}, {target}" if evidence.target_name else target,
-        "Trained on": f"{count_text(sizes_of(root, n_classes))} rows of {model.n_features_in_:,} columns",
+        "Trained on": f"{n_rows} rows of {model.n_features_in_:,} columns",
         "Evidence": f"{model.n_nodes_:,} counted combinations",
         "Settings": settings_text(settings) or "defaults",
         "Not used": ", ".join(ignored[:20]) + ", ..." * (len(ignored) > 20),
@@ -132,6 +132,16 @@ def bin_table(overview: Overview, feature: int) -> pd.DataFrame:
         else "mean"
     )
     return pd.DataFrame(lines, columns=["bin", "rows", heading, "effect"])
+
+
+def combination_sentences(overview: Overview, top: int) -> list[str]:
+    """The most influential combinations; of many classes, a share for each of the commonest."""
+    evidence, labels = overview.evidence, [None]
+    if evidence.classes is not None and evidence.n_classes > 2:
+        common = np.argsort(-evidence.engine.lattice.sums[0], kind="stable")[:top]
+        labels = evidence.classes[common].tolist()
+    found = (overview.combinations(top // len(labels), label, LEAST_ROWS) for label in labels)
+    return [sentence for lines in found for sentence in lines["reason"]]
 
 
 def pair_table(overview: Overview, top: int) -> pd.DataFrame:

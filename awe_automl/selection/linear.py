@@ -9,7 +9,7 @@ import pandas as pd
 from awe_automl.data import AnyArray, Floats
 from awe_automl.data.table import type_table
 from awe_automl.data.targets import as_vector, read_labels, read_numbers
-from awe_automl.models.parameters import arguments_in, check_parameters
+from awe_automl.models.parameters import check_parameters, store_arguments
 from awe_automl.selection.subsets import (
     Draws,
     SubsetSelector,
@@ -46,7 +46,7 @@ def fit_ridges(
     chosen = np.ascontiguousarray(X.T)[subsets]
     weighted = chosen * fitted[:, None]
     grams = weighted @ chosen.transpose(0, 2, 1) + max(l2, 1e-10) * np.eye(subsets.shape[1])
-    coefficients = np.linalg.solve(grams, (weighted @ y)[..., None])[..., 0]
+    coefficients: AnyArray = np.linalg.solve(grams, (weighted @ y)[..., None])[..., 0]
     errors = np.einsum("sk,skn->sn", coefficients, chosen) - y
     return coefficients, np.sqrt((errors**2 * scored).sum(axis=1) / scored.sum(axis=1))
 
@@ -93,7 +93,7 @@ class LinearSubsetSelector(SubsetSelector):
         l2: float = 0.01,
         random_state: Any = 0,
     ) -> None:
-        vars(self).update(arguments_in(locals()))
+        store_arguments(locals())
 
     def fit(self, X: Any, y: Any) -> Self:
         """Rank subsets of the columns of X."""

@@ -9,7 +9,7 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from awe_automl.data import AnyArray, Floats
 from awe_automl.data.table import type_table
-from awe_automl.models.parameters import arguments_in, check_parameters
+from awe_automl.models.parameters import check_parameters, store_arguments
 from awe_automl.selection.linear import rank_ridges, scaling_of, standardized, target_column
 from awe_automl.selection.subsets import SubsetSearch, numbers_of
 
@@ -43,7 +43,7 @@ class SubmodelFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Subset
         l2: float = 0.01,
         random_state: Any = 0,
     ) -> None:
-        vars(self).update(arguments_in(locals()))
+        store_arguments(locals())
 
     def fit(self, X: Any, y: Any) -> Self:
         """Find the submodels. `y` may have several columns."""

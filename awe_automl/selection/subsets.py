@@ -27,7 +27,7 @@ class Draws(NamedTuple):
 
 def numbers_of(table: Table) -> Floats:
     """(rows, features), with NaN for missing. Booleans are 0 and 1."""
-    numbers = table.numbers()
+    numbers = table.numbers().T.copy()
     for row, column in zip(numbers, table.columns, strict=True):
         if column.ids is not None:
             if words := [word for word in column.words if isinstance(word, str)]:
@@ -97,7 +97,7 @@ class SubsetSearch(AWEEstimator):
         return tags
 
     def _n_candidates(self, n_features: int, n_select: int, n_draws: int) -> AnyArray:
-        """For each draw, how many of the columns most correlated with the target it may pick from."""
+        """For each draw, how many of the columns most correlated with y it may pick from."""
         if self.preselect == "auto":
             # From the strongest columns alone to nearly all: the scores then say which is right.
             widest = min(n_features, 20 * n_select)
@@ -178,7 +178,7 @@ def scoring_rows(counts: Floats, out_of_bag: bool | str) -> Floats:
         return np.ones_like(counts)
     undrawn = counts == 0
     use_undrawn = undrawn.any(axis=1, keepdims=True) & bool(out_of_bag)
-    return np.where(use_undrawn, undrawn, ~undrawn).astype(np.float64)
+    return np.asarray(np.where(use_undrawn, undrawn, ~undrawn), dtype=np.float64)
 
 
 class SubsetSelector(SelectorMixin, SubsetSearch):

@@ -9,7 +9,7 @@ from sklearn.utils import ClassifierTags
 from awe_automl.data import AnyArray, Floats
 from awe_automl.data.table import type_table
 from awe_automl.data.targets import as_vector, read_labels
-from awe_automl.models.parameters import Rule, arguments_in, check_parameters, whole
+from awe_automl.models.parameters import Rule, check_parameters, store_arguments, whole
 from awe_automl.selection.subsets import SubsetSelector, column_means, numbers_of, scoring_rows
 
 
@@ -21,7 +21,7 @@ def _tally(cells: AnyArray, weights: Floats, n_patterns: int) -> Floats:
 
 
 def _matthews(votes: Floats, tally: Floats) -> Floats:
-    """(draws, negations): the correlation of each negation's vote with the class; 0 if undefined."""
+    """(draws, negations): each vote's correlation with the class; 0 if undefined."""
     negatives, positives = tally.sum(axis=1).T[..., None]
     false, true = tally[..., 0] @ votes, tally[..., 1] @ votes
     scales = np.sqrt(
@@ -80,7 +80,7 @@ class BinaryVoteSelector(SubsetSelector):
         oob_score: bool | str = "auto",
         random_state: Any = 0,
     ) -> None:
-        vars(self).update(arguments_in(locals()))
+        store_arguments(locals())
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -109,9 +109,11 @@ class BinaryVoteSelector(SubsetSelector):
             bits.astype(np.float64), labels.astype(np.float64), self.n_draws, self.random_state
         ):
             cells = labels + sum(columns[subsets[:, j]] << int(places[j] + 1) for j in range(k))
-            fitted = _matthews(votes, _tally(cells, np.minimum(counts, 1), 2**k))
+            rows = scoring_rows(counts, self.oob_score)
+            fitted = scored = _matthews(votes, _tally(cells, rows, 2**k))
+            if self.oob_score != "auto":
+                fitted = _matthews(votes, _tally(cells, np.minimum(counts, 1), 2**k))
             best = np.argmax(fitted >= fitted.max(axis=1, keepdims=True) - 1e-12, axis=1)
-            scored = _matthews(votes, _tally(cells, scoring_rows(counts, self.oob_score), 2**k))
             found.append((subsets, best[:, None] >> places & 1, scored[np.arange(len(best)), best]))
         subsets, negations, scores = map(np.concatenate, zip(*found, strict=True))
         order = np.argsort(-scores, kind="stable")

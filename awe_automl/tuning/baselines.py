@@ -47,7 +47,7 @@ class RuleClassifier(ClassifierMixin, _Rule):
         positions = pd.Index(self.classes_).get_indexer(pd.Index(self.predict(X)))
         if (positions < 0).any():
             raise ValueError("it must return one of the target's labels for each row")
-        return positions
+        return np.asarray(positions)
 
     def predict_proba(self, X: Any) -> Floats:
         return np.asarray(self.record_[self._said(X)])
@@ -73,7 +73,7 @@ class Coordinates(TransformerMixin, BaseEstimator):
         return self
 
     def _numbers(self, table: Any) -> Floats:
-        numbers = table.numbers()[self.numeric_].T
+        numbers = table.numbers()[:, self.numeric_]
         return np.where(np.isfinite(numbers), numbers, np.nan)
 
     def transform(self, X: Any) -> Floats:

@@ -77,7 +77,8 @@ def families_for(estimator: Any, space: SpaceLike, weighted: bool) -> list[Famil
     for part in sorted(load_space(space), key=lambda part: part.family != own):
         if part.family and own is None:
             raise ValueError(
-                f"The search space is for awe_automl's own estimators. For {type(estimator).__name__}, "
+                "The search space is for awe_automl's own estimators. For "
+                f"{type(estimator).__name__}, "
                 "pass space= a TOML file, or a mapping such as {'C': {'low': 0.1, 'high': 10.0}}."
             )
         try:
@@ -94,7 +95,8 @@ def families_for(estimator: Any, space: SpaceLike, weighted: bool) -> list[Famil
         named = {parameter.name for parameter in part.parameters}.union(part.defaults, *part.first)
         if unknown := named - member.get_params().keys():
             raise ValueError(
-                f"The search space names {show_few(sorted(unknown))}, which {type(member).__name__} "
+                f"The search space names {show_few(sorted(unknown))}, which "
+                f"{type(member).__name__} "
                 f"does not have. Its parameters are {show_few(member.get_params(), 30)}."
             )
         families.append(Family(part.family or own or type(member).__name__, part, member, settled))

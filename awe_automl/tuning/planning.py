@@ -8,18 +8,18 @@ from typing import Any
 import numpy as np
 from optuna import Study, Trial
 from optuna.distributions import BaseDistribution, CategoricalDistribution, IntDistribution
-from optuna.samplers import BaseSampler, TPESampler
+from optuna.samplers import BaseSampler, RandomSampler, TPESampler
 from optuna.trial import FrozenTrial
 
 from awe_automl.tuning.families import Family
 
 # After a lattice is grown, this many further trials only weigh it differently.
-_REWEIGHS = 15
+_REWEIGHS = 20
 _LARGEST_GRID = 200
 
 
 class GuidedSampler(BaseSampler):
-    """TPE, but for the values in `fixed`.
+    """TPE, but for the values in `fixed`; or random draws, while it `explores`.
 
     Each trial has its own seed, so a resumed study and a second worker draw new values.
     """
@@ -27,7 +27,9 @@ class GuidedSampler(BaseSampler):
     def __init__(self, seed: int) -> None:
         self.seed = seed
         self.fixed: dict[str, Any] = {}
-        self._number, self._tpe = -1, TPESampler()
+        self.explores = False
+        self._number = -1
+        self._inner: BaseSampler = RandomSampler()
 
     def infer_relative_search_space(
         self, study: Study, trial: FrozenTrial
@@ -50,11 +52,10 @@ class GuidedSampler(BaseSampler):
             return self.fixed[param_name]
         if trial.number != self._number:
             seed = int(np.random.SeedSequence([self.seed, trial.number]).generate_state(1)[0])
-            self._number, self._tpe = (
-                trial.number,
-                TPESampler(seed=seed, multivariate=False, constant_liar=False),
-            )
-        return self._tpe.sample_independent(study, trial, param_name, param_distribution)
+            self._number, self._inner = trial.number, RandomSampler(seed)
+            if not self.explores:
+                self._inner = TPESampler(seed=seed, multivariate=False, constant_liar=False)
+        return self._inner.sample_independent(study, trial, param_name, param_distribution)
 
 
 @dataclass
@@ -127,6 +128,7 @@ class Planner:
 
     def plan(self, trial: Trial, previous: Plan | None) -> Plan:
         """`previous` is this worker's last plan, if its lattices are worth weighing again."""
+        self.sampler.explores = False
         if trial.number < len(self.openings) or not self.open_families:
             opening = self.openings[trial.number % len(self.openings)]
             self._choose_family(trial, {"family": opening.family.name})
@@ -143,6 +145,8 @@ class Planner:
             return self._sample(trial, {})
         family = self._choose_family(trial, {"family": previous.family.name})
         self.sampler.fixed = previous.shape or {}
+        # Asking TPE can cost more than weighing again does, so it gets every fifth turn.
+        self.sampler.explores = previous.n_reweighs % 5 < 4
         # A first guess leaves some of the shape at its defaults, and these must stay so.
         shaping = [own.name for own in family.space.parameters if not own.reweigh]
         kept = dict.fromkeys(shaping) if previous.shape is None else {}

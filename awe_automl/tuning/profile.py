@@ -86,7 +86,9 @@ def profile_table(table: Table, y: AnyArray, classify: bool) -> Profile:
     names = pd.Series(model.feature_importances_, table.names).drop(list(model.ignored_features_))
     names = names.sort_values(ascending=False, kind="stable")
     by_name = {column.name: column for column in table.columns}
-    used = replace(table, columns=[by_name[name] for name in names.index] or table.columns)
+    used = replace(
+        table, source=None, columns=[by_name[name] for name in names.index] or table.columns
+    )
     tree = (DecisionTreeClassifier if classify else DecisionTreeRegressor)(random_state=0)
     constant = score(DummyClassifier() if classify else DummyRegressor())
     scores = {
@@ -102,7 +104,7 @@ def profile_table(table: Table, y: AnyArray, classify: bool) -> Profile:
     small = lattice(n_branches=4, cuts="best", n_min_to_add_leaf=2, n_jobs=1)
     alone = pd.Series(
         {
-            name: score(small, replace(table, columns=[by_name[name]]))
+            name: score(small, replace(table, source=None, columns=[by_name[name]]))
             for name in names.index[:_MOST_COLUMNS_ALONE]
         },
         dtype=float,

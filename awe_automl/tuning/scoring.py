@@ -105,7 +105,7 @@ class Metric:
         """The score at each threshold, or the one score."""
         options = {} if weights is None else {"sample_weight": weights}
         if self.is_log_loss:
-            # scikit-learn's scorer fails where a fold lacks a class, and costs more than a small fit.
+            # scikit-learn's scorer fails where a fold lacks a class, and is slow.
             own = (model.predict_proba(X) * (y[:, None] == model.classes_)).sum(axis=1)
             return np.array([np.average(np.log(np.maximum(own, 1e-15)), weights=weights)])
         if self.thresholds is None or not hasattr(model, "decision_threshold"):

@@ -30,8 +30,8 @@ from awe_automl.models.parameters import (
     FLAG,
     NONE,
     POSITIVE,
-    arguments_in,
     check_parameters,
+    store_arguments,
     whole,
 )
 from awe_automl.tuning import results
@@ -142,7 +142,7 @@ class AWESearchCV(MetaEstimatorMixin, BaseEstimator):
         progress: bool | str = "auto",
         random_state: Any = 0,
     ) -> None:
-        vars(self).update(arguments_in(locals()))
+        store_arguments(locals())
 
     def _base(self) -> Any:
         return AWEClassifier() if self.estimator is None else self.estimator

@@ -162,9 +162,15 @@ def _build(content: Mapping[str, Any], depth: int) -> list[Space]:
         for case in given if has_cases else [given]:
             try:
                 parameter = _parameter(name, case)
-                scales = {(type(own.distribution), getattr(own.distribution, "log", 0)) for own in (parameter, *space.parameters) if own.name == name}
+                scales = {
+                    (type(own.distribution), getattr(own.distribution, "log", 0))
+                    for own in (parameter, *space.parameters)
+                    if own.name == name
+                }
                 if len(scales) > 1:
-                    raise ValueError("its cases must be of one kind and agree on log, as Optuna demands")
+                    raise ValueError(
+                        "its cases must be of one kind and agree on log, as Optuna demands"
+                    )
                 if later := parameter.when.keys() - {own.name for own in space.parameters}:
                     raise ValueError(f"when names {show_few(later)}, which must come before it")
             except (AttributeError, TypeError, ValueError) as error:
@@ -194,7 +200,7 @@ def suggest(trial: BaseTrial, space: SpaceLike) -> dict[str, Any]:
     spaces = load_space(space)
     if len(spaces) == 1:
         return spaces[0].defaults | spaces[0].suggest(trial, {})
-    by_family = {own.family: own for own in spaces}
+    by_family: dict[Any, Space] = {own.family: own for own in spaces}
     family = trial.suggest_categorical("family", list(by_family))
     chosen = by_family[family]
     return {"family": family} | chosen.defaults | chosen.suggest(trial, {}, f"{family}.")

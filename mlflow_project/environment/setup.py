@@ -8,4 +8,6 @@ from pathlib import Path
 from setuptools import setup
 
 checkout = Path(__file__).resolve().parents[2]
-setup(name="awe-automl-project", packages=[], install_requires=[f"awe-automl @ {checkout.as_uri()}"])
+setup(
+    name="awe-automl-project", packages=[], install_requires=[f"awe-automl @ {checkout.as_uri()}"]
+)

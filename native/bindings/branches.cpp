@@ -100,7 +100,8 @@ void bind_averaging(py::module_& module) {
               self.grow(n_branches, settings, n_folds, max_rows, max_nodes, n_shortlisted, workers);
             });
           },
-          "n_branches"_a, "settings"_a, "n_folds"_a, "max_rows"_a, "max_nodes"_a, "n_shortlisted"_a, "n_threads"_a)
+          "n_branches"_a, "settings"_a, "n_folds"_a, "max_rows"_a, "max_nodes"_a, "n_shortlisted"_a,
+          "n_threads"_a)
       .def("validate",
            [check](const BranchGrower& self, const std::vector<size_t>& chosen,
                    const std::vector<std::pair<double, double>>& settings, size_t n_threads) {
