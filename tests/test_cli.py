@@ -70,6 +70,8 @@ SAVED_AS = {
     ),
     "dates[1].csv": lambda f: f.to_csv(index=False, date_format="%d/%m/%Y").encode(),
     "packed.tsv.gz": lambda f: gzip.compress(f.to_csv(index=False, sep="\t").encode()),
+    "trailing.csv": lambda f: f.to_csv(index=False).replace("\n", ",\n").encode(),
+    "retyped.csv": lambda f: f.to_csv(index=False).replace("monthly", "Monthly.", 1).encode(),
     "typed.parquet": lambda f: f.to_parquet(),
 }
 
@@ -123,18 +125,24 @@ def test_tasks_unlabelled_rows_and_guarantees(awe, frame):
 def test_mistakes_get_one_line(awe, frame):
     train = ("train", "clean.csv", "--target", "status", *QUICK)
     frame.assign(charge="1,234").to_csv("vague.csv", index=False)
+    frame.assign(status=frame["status"].mask(frame.index == 3, "Yes.")).to_csv(
+        "typo.csv", index=False
+    )
+    frame[:2].assign(charge=["2,5", "1.234"]).to_csv("points.csv", index=False)
     awe(*train, "--out", "m.awe")
     frame.drop(columns="plan").to_csv("short.csv", index=False)
     for arguments, cause in [
         (("train", "none.csv", "--target", "x"), "no file 'none.csv'"),
         (("train", "clean.csv", "--target", "Status"), "no column 'Status'"),
         (("train", "clean.csv"), "--target"),
+        (("train", "typo.csv", "--target", "status"), "'yes' and, rarely, 'Yes.'"),
         (("train", "vague.csv", "--target", "status"), "--decimal"),
         ((*train, "--increasing", "plan"), "unordered"),
         ((*train, "--alias", "a"), "--register"),
         ((*train, "--out", "clean.csv"), "training file"),
         ((*train, "--space", "what"), "search space"),
         (("predict", "clean.csv", "clean.csv"), "not an awe_automl model"),
+        (("predict", "m.awe", "points.csv"), "'1.234'"),
         (("predict", "m.awe", "short.csv"), "'plan'"),
         (("explain", "m.awe", "clean.csv", "--row", 300), "0 to 299"),
     ]:

@@ -95,6 +95,11 @@ def test_a_category_survives_a_change_of_type():
     ]
 
 
+def test_a_category_survives_retyping():
+    binner = Binner().fit([["Z\u00fcrich"], ["AA"], ["Aa"]])
+    assert binner.transform([["zu\u0308rich "], ["Aa"], ["aa"]]).ravel().tolist() == [2, 1, -1]
+
+
 def test_long_codes_stay_distinct():
     codes = pd.DataFrame({"card": [2**62, 2**62 + 1]})
     assert Binner(categorical_features=["card"]).fit_transform(codes).ravel().tolist() == [0, 1]

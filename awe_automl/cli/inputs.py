@@ -10,7 +10,13 @@ import pandas as pd
 from awe_automl import persistence
 from awe_automl.data import AnyArray, show_few
 from awe_automl.data.columns import Spelling
-from awe_automl.data.files import TableFile, has_no_header, read_target
+from awe_automl.data.files import (
+    TableFile,
+    has_no_header,
+    mistyped,
+    read_target,
+    refuse_other_marks,
+)
 from awe_automl.data.table import Schema, Table, column_names, read_table, type_table
 from awe_automl.data.targets import task_of
 
@@ -51,6 +57,8 @@ def typed_as(schema: Schema, frame: pd.DataFrame, file: TableFile) -> Table:
         frame = frame.set_axis(schema.names, axis=1)
     elif headless and has_no_header(schema.names) and len(names) == len(schema.names):
         frame = frame.set_axis(schema.names, axis=1)
+    if file.spelling.decimal is None:
+        refuse_other_marks(frame, schema)
     return read_table(
         frame, schema._replace(types=[file.spelling.apply(own) for own in schema.types])
     )
@@ -97,10 +105,17 @@ def read_labelled(
             f"--task regression needs numbers, but {target!r} has "
             f"{show_few(pd.unique(labels).tolist(), 3)}."
         )
-    features = frame.drop(columns=[target, *drop])
+    # A separator at the end of each line leaves a column with neither a name nor values.
+    unnamed = [name for name in frame.columns if has_no_header([name])]
+    strays = [name for name in unnamed if frame[name].isna().all() and name == frame.columns[-1]]
+    features = frame.drop(columns=[target, *drop, *strays])
     if not len(features.columns):
         raise ValueError(
             f"There is no column to predict {target!r} from. Check --drop and --delimiter."
         )
+    for name in [] if file.is_parquet else features.select_dtypes("str").columns:
+        for rare, common in mistyped(features[name]).items():
+            click.echo(f"Read {rare!r} as {common!r} in {name}.", err=True)
+            features[name] = features[name].replace(rare, common)
     classify = task == "classification"
     return Labelled(features, labels if classify or numbers is None else numbers, classify)

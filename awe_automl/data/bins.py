@@ -9,7 +9,7 @@ import numpy as np
 from awe_automl import _core
 from awe_automl.data import Codes, Floats, Word
 from awe_automl.data.columns import BOOLEANS, IGNORED, Column, ColumnType
-from awe_automl.data.number_text import Marks, is_code, read_numeral
+from awe_automl.data.number_text import Marks, folded, is_code, read_numeral
 from awe_automl.data.table import Schema, Table
 
 MAX_CODES = 32_767
@@ -75,7 +75,7 @@ class FeatureBins:
         return aliases
 
     def code_of(self, word: Word) -> int:
-        """A word's code, also when a file or a web service changed its type or its padding."""
+        """A word's code, also when a file or a web service changed its type, case or padding."""
         code = self._code_of.get(word)
         if code is not None:
             return code
@@ -131,7 +131,7 @@ def _spelled_value(word: Word) -> Any:
     value = numeral.resolve(Marks()) if numeral else None
     if value is not None:
         return int(word) if word.isdigit() and len(word) < 100 else value
-    return BOOLEANS.get(word.strip().lower(), word.strip())
+    return BOOLEANS.get(folded(word), folded(word))
 
 
 def ignored_feature(name: str, reason: str, has_bin: bool) -> FeatureBins:

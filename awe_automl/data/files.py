@@ -2,6 +2,7 @@
 
 import glob
 import re
+import unicodedata
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,16 +15,34 @@ import pyarrow.compute as pc
 
 from awe_automl.data import AnyArray, show_few
 from awe_automl.data.cells import MAX_COLUMNS, MAX_ROWS, cells_of
-from awe_automl.data.columns import Spelling, type_column
-from awe_automl.data.number_text import MISSING_IN_FILES
+from awe_automl.data.columns import Spelling, ambiguous_number, type_column
+from awe_automl.data.number_text import (
+    MISSING_IN_FILES,
+    Marks,
+    folded,
+    marks_for,
+    marks_in,
+    read_numeral,
+)
+from awe_automl.data.table import Schema
+from awe_automl.data.targets import MAX_CLASSES
 
 _CELLS_A_BATCH = 1_000_000
 # A file that is read whole may grow this many times in memory, or to this many bytes.
 _MOST_GROWTH, _ALWAYS_ALLOWED = 400, 256 * 2**20
 _LAYOUT_HINT = (
-    "Check that every line has the same number of cells, or pass --delimiter, --skip, --header, "
-    "--no-header or --encoding."
+    "Check that all lines end alike and have the same number of cells (a line of spaces has one), "
+    "or pass --delimiter, --skip, --header, --no-header or --encoding."
 )
+
+
+def _composed(column: Any) -> Any:
+    """Accents as one character each, however the file's system stored them."""
+    if pc.all(pc.string_is_ascii(column)).as_py() is not False:
+        return column
+    encoded = column.dictionary_encode()
+    texts = [unicodedata.normalize("NFC", text) for text in encoded.dictionary.to_pylist()]
+    return pa.array(texts, column.type).take(encoded.indices)
 
 
 @dataclass
@@ -93,7 +112,7 @@ class TableFile:
 
     def _clean(self, batch: Any, known_words: Mapping[str, Collection[Any]]) -> Any:
         names = {name.strip(): name for name in known_words}
-        columns = [pc.utf8_trim_whitespace(column) for column in batch.columns]
+        columns = [_composed(pc.utf8_trim_whitespace(column)) for column in batch.columns]
         filled = np.zeros(len(batch), dtype=bool)
         for column in columns:
             if not filled.all():
@@ -154,6 +173,10 @@ class TableFile:
                 hint = f" It was read as one column. {_LAYOUT_HINT}"
             elif not self.is_parquet and has_no_header(columns):
                 hint = f" It was read as having no header. {_LAYOUT_HINT}"
+            elif not self.is_parquet and any(has_no_header([name]) for name in columns):
+                hint = " If a title or a second header is above the names, pass --skip N."
+            if folded(absent[0]) in map(folded, columns):
+                hint = " Names must match in case too."
             raise ValueError(
                 f"{str(self.path)!r} has no column {show_few(absent)} ({role}). Its columns are "
                 f"{show_few(columns, 30)}.{hint}"
@@ -165,6 +188,47 @@ def has_no_header(names: Collection[str]) -> bool:
     return all(re.fullmatch(r"column\d+", name) for name in names)
 
 
+def mistyped(column: "pd.Series[Any]") -> dict[str, str]:
+    """Rare texts that are a common one but for case, spacing or a full stop, each with that one."""
+    if not pd.api.types.is_string_dtype(column) or column.head(5000).nunique() > MAX_CLASSES:
+        return {}
+    if not column.head(50).str.contains(r"[^\d.,+-]").any():  # numbers
+        return {}
+    commonest: dict[str, tuple[str, int]] = {}
+    found = {}
+    for text, count in column.value_counts().head(MAX_CLASSES).items():
+        other, most = commonest.setdefault(folded(str(text)), (str(text), count))
+        if count <= most / 10:
+            found[str(text)] = other
+    return found
+
+
+def refuse_other_marks(frame: pd.DataFrame, schema: Schema) -> None:
+    """Raise if the file's own decimal mark would read a value otherwise than the model's does."""
+    pairs = zip(schema.names, schema.types, strict=True)
+    types = {
+        name: own
+        for name, own in pairs
+        if own.kind == "number" and name in frame and frame[name].dtype == "str"
+    }
+    if not any(
+        own.decimal == "," or frame[name].str.contains(",", regex=False).any()
+        for name, own in types.items()
+    ):
+        return
+    numerals = {
+        (name, text): numeral
+        for name in types
+        for text in frame[name].dropna().unique()
+        if (numeral := read_numeral(text))
+    }
+    decimal = marks_in(numerals.values()).decimal
+    for (name, text), numeral in numerals.items():
+        known = Marks(types[name].decimal, types[name].thousands)
+        if decimal in (".", ",") and numeral.resolve(known) != numeral.resolve(marks_for(decimal)):
+            raise ambiguous_number(name, text)
+
+
 def read_target(column: "pd.Series[Any]", spelling: Spelling) -> tuple[AnyArray, AnyArray | None]:
     """A target with no gaps: as labels that keep their spelling, and as numbers if it is that."""
     if pd.api.types.is_numeric_dtype(column):
@@ -173,6 +237,11 @@ def read_target(column: "pd.Series[Any]", spelling: Spelling) -> tuple[AnyArray,
     labels = column.to_numpy(dtype=object)
     typed = type_column(str(column.name), cells_of(column), spelling)
     if typed.type.kind != "number" or typed.numbers is None:
+        for rare, common in mistyped(column).items():
+            raise ValueError(
+                f"The target {column.name!r} has {common!r} and, rarely, {rare!r}. Spell them "
+                "alike or, if they are two classes, more differently."
+            )
         return labels, None
     if typed.words and len(pd.unique(typed.numbers)) > 20:
         raise ValueError(

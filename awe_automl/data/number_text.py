@@ -1,6 +1,7 @@
 """Numbers and missing values, as people spell them."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -19,6 +20,8 @@ _GROUPED = re.compile(
     r"[+-]?[1-9]\d{0,2}([., '\u2019\u00a0\u202f])\d{3}(?:\1\d{3})*(?:(?!\1)([.,])\d*)?", re.ASCII
 )
 _UNITS = re.compile(r"^([+-]?)[$€£¥]\s*|\s*[%$€£¥]$")
+# The minus sign, and the full-width digits and marks.
+_AS_ASCII = {0x2212: "-"} | {0xFF0B + i: chr(0x2B + i) for i in range(15)}
 # Leading zeros, or more digits than a float holds, make a code of what looks like a number.
 CODE_PATTERN = r"^(0\d+|\d{17,})$"
 _CODE = re.compile(CODE_PATTERN)
@@ -47,6 +50,11 @@ class Numeral(NamedTuple):
         return self.value if self.mark == "." and marks.decimal is None else None
 
 
+def folded(text: str) -> str:
+    """Text without the differences that typing or another keyboard makes."""
+    return unicodedata.normalize("NFKC", text).casefold().strip().removesuffix(".")
+
+
 def is_missing(text: str) -> bool:
     return text.strip().lower() in _MISSING
 
@@ -56,7 +64,7 @@ def is_code(text: str) -> bool:
 
 
 def read_numeral(text: str) -> Numeral | None:
-    text = text.strip().replace("\u2212", "-")
+    text = text.strip().translate(_AS_ASCII)
     if text[:1] == "(" and text[-1:] == ")":
         text = "-" + text[1:-1]
     text = _UNITS.sub(r"\1", text)

@@ -14,6 +14,7 @@ from awe_automl.selection.subsets import (
     Draws,
     SubsetSelector,
     column_means,
+    improved,
     numbers_of,
     scoring_rows,
 )
@@ -64,6 +65,21 @@ def rank_ridges(
     return subsets[order], coefficients[order], losses[order]
 
 
+def _polished(X: Floats, y: Floats, proposed: AnyArray, l2: float) -> list[Draws]:
+    """Proposals ignore how columns work together on y, so improve the best of them by swaps."""
+    columns, local = np.unique(proposed, return_inverse=True)
+    gram = X[:, columns].T @ X[:, columns] + max(l2, 1e-10) * np.eye(len(columns))
+    products = y @ X[:, columns]
+
+    def losses_of(subsets: AnyArray) -> Floats:
+        own = products[subsets]
+        coefficients = np.linalg.solve(gram[subsets[:, :, None], subsets[:, None]], own[..., None])
+        return np.asarray(-(own * coefficients[..., 0]).sum(axis=1))
+
+    path = improved(local[losses_of(local).argmin()], np.arange(len(columns)), losses_of)
+    return [Draws(np.ones((len(path), len(y))), columns[path])] if len(path) else []
+
+
 class LinearSubsetSelector(SubsetSelector):
     """Selects the features on which a ridge regression predicts best.
 
@@ -101,7 +117,11 @@ class LinearSubsetSelector(SubsetSelector):
         table = type_table(X)
         target, numbers = target_column(y, table.n_rows), numbers_of(table)
         numbers = standardized(numbers, *scaling_of(numbers))
-        batches = self._draws(numbers, target, self.n_draws, self.random_state)
+        batches = list(self._draws(numbers, target, self.n_draws, self.random_state))
+        if self.preselect == self.oob_score == "auto":
+            batches += _polished(
+                numbers, target, np.vstack([own.subsets for own in batches]), self.l2
+            )
         self.subsets_, self.coefficients_, self.losses_ = rank_ridges(
             numbers, target, batches, self.oob_score, self.l2
         )

@@ -1,6 +1,6 @@
 """Draws rows, and proposes for each draw a subset of columns that are little alike."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from numbers import Integral
 from typing import Any, ClassVar, NamedTuple
 
@@ -179,6 +179,25 @@ def scoring_rows(counts: Floats, out_of_bag: bool | str) -> Floats:
     undrawn = counts == 0
     use_undrawn = undrawn.any(axis=1, keepdims=True) & bool(out_of_bag)
     return np.asarray(np.where(use_undrawn, undrawn, ~undrawn), dtype=np.float64)
+
+
+def improved(
+    subset: AnyArray, candidates: AnyArray, losses_of: Callable[[AnyArray], Floats]
+) -> AnyArray:
+    """Swap one column at a time while the loss clearly falls. Returns the subsets on the way."""
+    path, loss = [], losses_of(subset[None])[0]
+    for _ in range(2 * len(subset)):
+        swaps = [
+            np.sort(np.append(np.delete(subset, position), other))
+            for other in np.setdiff1d(candidates, subset)
+            for position in range(len(subset))
+        ]
+        losses = losses_of(np.array(swaps)) if swaps else np.array([np.inf])
+        if losses.min() >= loss - 1e-9:
+            break
+        subset, loss = swaps[int(losses.argmin())], losses.min()
+        path.append(subset)
+    return np.array(path, dtype=np.intp).reshape(-1, len(subset))
 
 
 class SubsetSelector(SelectorMixin, SubsetSearch):
