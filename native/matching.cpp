@@ -165,16 +165,16 @@ class Levels {
   std::map<double, std::vector<uint32_t>, std::greater<>> found_;  // rows by level
 };
 
-Matcher::Matcher(std::vector<double> cells, size_t n_features, std::vector<int32_t> labels,
+Matcher::Matcher(const double* cells, size_t n_features, std::vector<int32_t> labels,
                  double score_factor)
-    : cells_(std::move(cells)),
+    : cells_(cells),
       n_features_(n_features),
       labels_(std::move(labels)),
       score_factor_(score_factor),
       graded_(n_features) {
   const size_t n_rows = labels_.size();
   if (n_rows == 0 || n_features == 0 || n_features > 32767 ||
-      cells_.size() != n_rows * n_features || !(score_factor > 0 && score_factor <= 1e6)) {
+      !(score_factor > 0 && score_factor <= 1e6)) {
     throw std::invalid_argument("the training rows do not match their labels");
   }
   for (int32_t label : labels_) {
@@ -209,7 +209,7 @@ uint8_t Matcher::sketch_of(double cell, size_t feature) const {
 template <class Task>
 void Matcher::for_each_query(const double* queries, size_t n_queries, const Workers& workers,
                              Task&& task) const {
-  const Workers team = workers.for_work(0.05 * n_queries * cells_.size());
+  const Workers team = workers.for_work(0.05 * n_queries * labels_.size() * n_features_);
   team.run_blocks(n_queries, 64, [&](size_t begin, size_t end, size_t) {
     Levels levels(*this);
     std::vector<uint32_t> rows;

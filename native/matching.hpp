@@ -12,10 +12,9 @@ namespace awe {
 // NaN for missing. Two cells then match by max(0, 1 - |difference|), whatever their kind.
 class Matcher {
  public:
-  Matcher(std::vector<double> cells, size_t n_features, std::vector<int32_t> labels,
-          double score_factor);
+  // `cells` has a row for each label, and must outlive the matcher unchanged.
+  Matcher(const double* cells, size_t n_features, std::vector<int32_t> labels, double score_factor);
 
-  const std::vector<double>& cells() const { return cells_; }
   const std::vector<int32_t>& labels() const { return labels_; }
   double score_factor() const { return score_factor_; }
   size_t n_features() const { return n_features_; }
@@ -43,7 +42,7 @@ class Matcher {
   void for_each_query(const double* queries, size_t n_queries, const Workers& workers,
                       Task&& task) const;
 
-  std::vector<double> cells_;
+  const double* cells_;
   size_t n_features_;
   std::vector<int32_t> labels_;
   double score_factor_;
