@@ -67,6 +67,13 @@ def test_many_levels_are_used_only_if_they_carry_signal(name):
     assert model.feature_importances_[-1] > 0.9
 
 
+@pytest.mark.parametrize("name", BRANCHED)
+def test_a_very_rare_class_is_learnt(name):
+    X = np.random.default_rng(0).integers(0, 50, (60_000, 4))
+    y = (X[:, 0] == 49) & (X[:, 1] > 47)
+    assert make(name).fit(X, y).predict([[49, 49, 5, 5], [49, 5, 5, 5]]).tolist() == [True, False]
+
+
 def test_missingness_is_evidence(base):
     X, y = base
     X["income"] = np.where(y == "churn", np.nan, X["charge"])

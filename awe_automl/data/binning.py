@@ -68,11 +68,12 @@ def _is_identifier(column: Column, n_words: int, values: Floats) -> bool:
 
 
 def _short_edges(column: Column, values: Floats, weights: Floats | None, n_bins: int) -> Floats:
-    whole_days = column.type.kind != "number" and not (values % date_text.DAY).any()
-    if whole_days:
-        return _core.short_edges(values / date_text.DAY, weights, n_bins) * date_text.DAY
-    edges = _core.short_edges(values, weights, n_bins)
-    return edges if column.type.kind == "number" else np.unique(np.round(edges * 1e6) / 1e6)
+    if column.type.kind == "number":
+        return _core.short_edges(values, weights, n_bins)
+    # Times are short in the largest unit that they are all whole in.
+    unit = next((own for own in (date_text.DAY, 3600, 60) if not (values % own).any()), 1)
+    edges = _core.short_edges(values / unit, weights, n_bins) * unit
+    return np.unique(np.round(edges * 1e6) / 1e6)
 
 
 def _fine_bins(

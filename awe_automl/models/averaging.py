@@ -85,7 +85,7 @@ def _leaf_size(training: Training, rows: _core.DistinctRows, seed: int, n_thread
     """Four branches on a sample show how many rows a node needs to be worth trusting."""
     n_classes = training.n_classes
     least = 1.0 if n_classes else 2.0
-    if len(rows) < 800:
+    if len(rows) < 800 or training.sample_size(5) > _PILOT_ROWS:
         return least
     if len(rows) > _PILOT_ROWS:
         codes, values, weights = rows.head(_PILOT_ROWS)
@@ -151,12 +151,13 @@ def grow(
     nodes_each = (max_nodes - 1) // n_branches + 1
     if leaf_size == "auto":
         leaf_size = _leaf_size(training, rows, options["seed"], n_threads)
-    grower = Grower(rows, n_classes, max(3000, min(n_rows // 20, 20_000)))
+    for_rare_class = min(training.sample_size(60), 200_000 // max(n_classes, 1))
+    grower = Grower(rows, n_classes, max(3000, min(n_rows // 20, 20_000), for_rare_class))
     is_wide = rows.n_varying >= _WIDE and options["node_split_fraction"] == "auto"
     n_shortlisted = _shortlist_length(grower, rows, leaf_size, n_threads) if is_wide else 0
     first, core = len(grower.core), grower.core
     styles = _styles(n_classes, options["node_split_fraction"], options["cuts"])
-    scanned = max(1024, min(n_rows, _MOST_ROWS) // 16)
+    scanned = max(1024, min(n_rows, _MOST_ROWS) // 16, training.sample_size(30))
     # A step grows one style for every fold alike, so that all rows are held out equally.
     per_step = _FOLDS * max(1, n_branches // (_FOLDS * len(styles)))
     for step in steps(-(-n_branches // per_step)):

@@ -89,9 +89,7 @@ class BoostedModel(BranchedModel):
             ),
             "advice": directions_of(self.advice, "advice", table, training.n_classes),
         }
-        booster, n_rounds = boosting.boost(
-            rows, training.n_classes, options, self._n_threads(), steps
-        )
+        booster, n_rounds = boosting.boost(training, rows, options, self._n_threads(), steps)
         additive, self.rounds_, self.corrections_ = booster.finish(n_rounds)
         self._adopt(training, BoostedEngine(additive.lattice, additive.values))
         self.shifts_ = shifts - shifts.mean()

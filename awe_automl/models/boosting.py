@@ -6,6 +6,7 @@ import numpy as np
 
 from awe_automl import _core
 from awe_automl.models.branched import ALWAYS, Steps
+from awe_automl.models.training import Training
 
 _ROUNDS_A_STEP = 10
 _MOST_ROWS = 200_000  # that one round picks its conditions from
@@ -28,11 +29,15 @@ def _automatic(n_rows: int, n_classes: int) -> dict[str, Any]:
 
 
 def boost(
-    rows: _core.DistinctRows, n_classes: int, options: dict[str, Any], n_threads: int, steps: Steps
+    training: Training,
+    rows: _core.DistinctRows,
+    options: dict[str, Any],
+    n_threads: int,
+    steps: Steps,
 ) -> tuple[_core.Booster, int]:
     """Return the booster, and the number of rounds to keep."""
     n_rows, most_rounds = len(rows), options["n_estimators"]
-    automatic = _automatic(n_rows, n_classes)
+    automatic = _automatic(n_rows, training.n_classes)
     # Too few rows say nothing when they are held out.
     stops_early = options["early_stopping"] and n_rows >= 20
     if not stops_early:
@@ -48,7 +53,7 @@ def boost(
         options["node_split_fraction"],
         options["n_min_to_add_leaf"],
         ALWAYS if options["cuts"] == "random" else 0,
-        max(_LEAST_SCANNED, n_rows // 8),
+        max(_LEAST_SCANNED, n_rows // 8, training.sample_size(100)),
         options["l2_regularization"],
         options["monotonic_cst"],
     )

@@ -27,6 +27,13 @@ class Training:
     def n_classes(self) -> int:
         return 0 if self.classes is None else len(self.classes)
 
+    def sample_size(self, n_rarest: int) -> int:
+        """How large a sample must be to hold about so many rows of the rarest class."""
+        if self.classes is None:
+            return 0
+        totals = self.bin_sums[: self.binning.n_codes[0] + 1].sum(axis=0)
+        return int(min(n_rarest * totals.sum() / totals.min(), 2**31))
+
 
 def drop_weightless(table: Table, sample_weight: Any) -> tuple[Table, Floats | None, Any]:
     """The rows that have weight, their weights, and their index in the table."""

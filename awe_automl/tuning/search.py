@@ -203,6 +203,8 @@ class AWESearchCV(MetaEstimatorMixin, BaseEstimator):
         classes = read_labels(rows.all_y)[0] if is_classifier(base) else None
         if classes is None and rows.table is not None:
             rows.all_y = read_numbers(rows.all_y)
+        if classes is not None and len(classes) < 2:
+            raise ValueError("y has only one class. A search needs rows of two or more.")
         is_binary = classes is not None and len(classes) == 2
         metric = Metric(
             self.scoring,
