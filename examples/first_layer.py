@@ -13,7 +13,7 @@ X, X_test = ((rows - layer.mean_) / layer.scale_ for rows in (X, X_test))
 
 for pretrained in (False, True):
     network = MLPRegressor(
-        (layer.mask_.shape[1],), activation="tanh", batch_size=32, random_state=0
+        hidden_layer_sizes=(layer.mask_.shape[1],), activation="tanh", batch_size=32, random_state=0
     )
     network.partial_fit(X, y)  # creates the weights
     if pretrained:

@@ -49,9 +49,7 @@ def trained_and_predicted(awe, path, *options):
 
 
 def test_the_command_line_agrees_with_python(awe, frame):
-    printed = pd.read_csv(
-        io.StringIO(trained_and_predicted(awe, "clean.csv")), float_precision="round_trip"
-    )
+    printed = pd.read_csv(io.StringIO(trained_and_predicted(awe, "clean.csv")))
     model = awe_automl.AWEClassifier().fit(frame.iloc[:, :-1], frame["status"])
     assert printed["prediction"].tolist() == model.predict(frame).tolist()
     assert np.array_equal(

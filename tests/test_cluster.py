@@ -54,7 +54,7 @@ def test_counts_equal_those_of_one_process(name, client, tmp_path):
     ):
         np.testing.assert_allclose(ours, alone, rtol=0, atol=1e-6 * (name == "AWERegressor"))
     assert model.explain(X[:1]).combinations(0)["n"].max() == 30_000
-    assert model.score(X, y) > 0.6
+    assert model.score(X, y) > make(name).fit(X[::2], y[::2]).score(X[1::2], y[1::2]) - 0.02
 
 
 def test_a_search_runs_on_the_cluster(client, base):

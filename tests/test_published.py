@@ -96,7 +96,7 @@ def test_tables_are_whole_and_exact(base, tmp_path, monkeypatch):
     np.testing.assert_allclose(below.filter(like="W(C0_").sum(axis=1), below["W(C0)"])
     assert set(features["feature"]) == set(top["feature"])
     model.analyze_single_probability(X.iloc[[3]], "row")
-    written = pd.read_csv("row_top_of_tree.csv", float_precision="round_trip")
+    written = pd.read_csv("row_top_of_tree.csv")
     pd.testing.assert_frame_equal(written, top, check_exact=True)
     assert {path.name for path in tmp_path.iterdir()} == {
         "row_combos.csv",

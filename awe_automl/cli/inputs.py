@@ -113,7 +113,8 @@ def read_labelled(
         raise ValueError(
             f"There is no column to predict {target!r} from. Check --drop and --delimiter."
         )
-    for name in [] if file.is_parquet else features.select_dtypes("str").columns:
+    texts: list[str] = [] if file.is_parquet else features.select_dtypes("str").columns.tolist()
+    for name in texts:
         for rare, common in mistyped(features[name]).items():
             click.echo(f"Read {rare!r} as {common!r} in {name}.", err=True)
             features[name] = features[name].replace(rare, common)

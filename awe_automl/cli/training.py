@@ -10,7 +10,6 @@ from typing import Any
 
 import click
 import numpy as np
-from sklearn.base import clone
 
 import awe_automl
 from awe_automl.cli.inputs import Labelled, read_labelled, table_file, typed_as
@@ -188,8 +187,7 @@ def train(
             click.echo(f"Ran {len(fitted.cv_results_['number'])} trials.")
         validation = _validate(model, test_table, test_y, fit_y)
         if not test:
-            fitted_again = clone(model).fit(table, y)
-            vars(model).update(vars(fitted_again))
+            model.fit(table, y)
         model.validation_, model.target_name_ = validation, target
         if isinstance(model, LatticeModel):
             click.echo("\n".join(f"{name + ':':<12}{text}" for name, text in facts(model).items()))
