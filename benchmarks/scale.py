@@ -1,4 +1,7 @@
-"""Growth of time and memory with size; with --dask, 20 million rows beside lightgbm.dask."""
+"""Growth of time and memory with size; with --dask, 20 million rows beside lightgbm.dask.
+
+Those rows are in clusters, or with --additive from a sum of effects.
+"""
 
 import sys
 import tempfile
@@ -49,13 +52,13 @@ def timed_with_peak(work):
         done.set()
 
 
-def on_dask(folder):
+def on_dask(folder, kind):
     import dask.dataframe as dd
     import lightgbm
     from distributed import Client
 
     def part(seed):
-        X, y = generated("additive", 250_000, seed=seed)
+        X, y = generated(kind, 250_000, seed=seed)
         return pd.DataFrame(X).add_prefix("x").assign(y=y)
 
     for seed in range(80):
@@ -70,13 +73,14 @@ def on_dask(folder):
             lambda: awe_automl.distributed.fit(awe_automl.AWEClassifier(), frame, "y")
         )
         verdict("MB in the largest process", peak, 1500)
-        theirs, their_time, peak = timed_with_peak(
-            lambda: (
-                lightgbm.DaskLGBMClassifier(verbose=-1)
-                .fit(frame.drop(columns="y"), frame["y"])
-                .to_local()
-            )
-        )
+
+        def fit_lightgbm():
+            # It needs all rows in memory, and X and y in the same partitions.
+            held = frame.persist()
+            model = lightgbm.DaskLGBMClassifier(verbose=-1)
+            return model.fit(held.drop(columns="y"), held["y"]).to_local()
+
+        theirs, their_time, peak = timed_with_peak(fit_lightgbm)
     verdict(
         f"speed ({our_time:.0f} s) / lightgbm.dask ({their_time:.0f} s, {peak:.0f} MB)",
         their_time / our_time,
@@ -91,6 +95,6 @@ def on_dask(folder):
 
 if __name__ == "__main__" and "--dask" in sys.argv:
     with tempfile.TemporaryDirectory() as scratch:
-        on_dask(scratch)
+        on_dask(scratch, "additive" if "--additive" in sys.argv else "clusters")
 elif __name__ == "__main__":
     growth()

@@ -13,6 +13,7 @@ from benchmarks import scorecard
 
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "ERROR")
+os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
 DATA = Path(os.environ.get("AWE_DATA", Path(__file__).parents[2] / "shared" / "data"))
 
 
@@ -86,13 +87,14 @@ def fit_megabytes(n_rows, n_columns):
 
 def generated(kind, n_rows, n_columns=20, seed=0):
     """Two classes in clusters, or from a sum of smooth effects, which is hard on averaging."""
-    if kind == "clusters":
-        from sklearn.datasets import make_classification
-
-        return make_classification(
-            n_rows, n_columns, n_informative=10, flip_y=0.05, random_state=seed
-        )
     random = np.random.default_rng(seed)
     X = random.normal(size=(n_rows, n_columns))
+    if kind == "clusters":
+        # Like make_classification, but every seed draws from the same four clusters.
+        shape, clusters = np.random.default_rng(12345), random.integers(4, size=n_rows)
+        for cluster in range(4):
+            mixing, centre = shape.uniform(-1, 1, (10, 10)), shape.choice([-1, 1], 10)
+            X[clusters == cluster, :10] = X[clusters == cluster, :10] @ mixing + centre
+        return X, np.where(random.random(n_rows) < 0.025, 1 - clusters % 2, clusters % 2)
     score = X[:, :6] @ np.linspace(1, 0.3, 6) + X[:, 6] * X[:, 7] + np.sin(2 * X[:, 8])
     return X, (score + random.logistic(size=n_rows) * 0.5 > 0).astype(int)

@@ -111,8 +111,7 @@ class FeatureBins:
         return numbers, column.ids, word_codes, edges, self.missing_code
 
     def state(self) -> dict[str, Any]:
-        state = {member.name: getattr(self, member.name) for member in fields(self)}
-        return {**state, "edges": None if self.edges is None else self.edges.tolist()}
+        return {member.name: getattr(self, member.name) for member in fields(self)}
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> "FeatureBins":

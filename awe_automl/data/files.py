@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -27,13 +28,19 @@ from awe_automl.data.number_text import (
 from awe_automl.data.table import Schema
 from awe_automl.data.targets import MAX_CLASSES
 
-_CELLS_A_BATCH = 1_000_000
+_CELLS_A_BATCH = 2_000_000
+_NO_TEXT = pa.scalar(None, pa.string())
 # A file that is read whole may grow this many times in memory, or to this many bytes.
 _MOST_GROWTH, _ALWAYS_ALLOWED = 400, 256 * 2**20
 _LAYOUT_HINT = (
     "Check that all lines end alike and have the same number of cells (a line of spaces has one), "
     "or pass --delimiter, --skip, --header, --no-header or --encoding."
 )
+
+
+@cache
+def _missing_but(known: tuple[str, ...]) -> Any:
+    return pa.array([text for text in MISSING_IN_FILES if text not in known])
 
 
 def _composed(column: Any) -> Any:
@@ -120,10 +127,9 @@ class TableFile:
         cleaned = {}
         for name, column in zip(batch.schema.names, columns, strict=True):
             name = names.get(name, name)
-            missing = pa.array(
-                [text for text in MISSING_IN_FILES if text not in known_words.get(name, ())]
-            )
-            cleaned[name] = pc.if_else(pc.is_in(column, missing), None, column)
+            known = known_words.get(name, ())
+            missing = _missing_but(tuple(text for text in MISSING_IN_FILES if text in known))
+            cleaned[name] = pc.if_else(pc.is_in(column, missing), _NO_TEXT, column)
         if len(columns) == 1 or filled.all():
             return pa.record_batch(cleaned)
         self.n_empty_rows += int((~filled).sum())

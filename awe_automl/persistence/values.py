@@ -32,7 +32,7 @@ _WITH_STATE: dict[str, Any] = {
 def _narrowed(array: AnyArray) -> AnyArray:
     """Counts are mostly small whole numbers, so store them as such."""
     if (
-        array.size < 64
+        array.size < 512
         or array.dtype.kind not in "fiu"
         or not 0 <= array.min() <= array.max() < 2**32
     ):
@@ -58,6 +58,8 @@ class Encoder:
         return self._fields("array", {**fields, "stored": stored.str, "member": member})
 
     def encode(self, value: Any) -> Any:
+        if value is None or type(value) in (str, int, bool):
+            return value
         kind = type(value).__name__
         if isinstance(value, (dt.date, np.datetime64)):
             return {"$": "date", "text": pd.Timestamp(value).isoformat()}
@@ -65,7 +67,7 @@ class Encoder:
             return {"$": "duration", "text": pd.Timedelta(value).isoformat()}
         if isinstance(value, np.generic):
             value = value.item()
-        if value is None or isinstance(value, np.random.RandomState):
+        if isinstance(value, np.random.RandomState):
             return None
         if isinstance(value, (str, int)) or (isinstance(value, float) and math.isfinite(value)):
             return value

@@ -116,7 +116,8 @@ class LinearSubsetSelector(SubsetSelector):
         check_parameters(self, self._rules)
         table = type_table(X)
         target, numbers = target_column(y, table.n_rows), numbers_of(table)
-        numbers = standardized(numbers, *scaling_of(numbers))
+        rows = self._rows_used(table.n_rows)
+        numbers, target = standardized(numbers[rows], *scaling_of(numbers)), target[rows]
         batches = list(self._draws(numbers, target, self.n_draws, self.random_state))
         if self.preselect == self.oob_score == "auto":
             batches += _polished(

@@ -51,11 +51,12 @@ class SubmodelFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Subset
         table = type_table(X)
         numbers = numbers_of(table)
         means, scales = scaling_of(numbers)
-        numbers = standardized(numbers, means, scales)
+        rows = self._rows_used(table.n_rows)
+        numbers = standardized(numbers[rows], means, scales)
         n_draws, seed = max(2 * numbers.shape[1], 2 * self.num_out, self.n_draws), self._seed()
         rankings = []
         for column in np.asarray(y).T if np.asarray(y).ndim == 2 else [y]:
-            target = target_column(column, table.n_rows)
+            target = target_column(column, table.n_rows)[rows]
             ranked = rank_ridges(
                 numbers, target, self._draws(numbers, target, n_draws, seed), True, self.l2
             )

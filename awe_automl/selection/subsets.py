@@ -16,6 +16,7 @@ from awe_automl.models.parameters import AUTO, FLAG, NONE, NOT_NEGATIVE, SHARE, 
 
 _CELLS_A_BATCH = 4_000_000
 _MOST_CANDIDATES = 5000
+_MOST_ROWS = 20_000
 
 
 class Draws(NamedTuple):
@@ -95,6 +96,12 @@ class SubsetSearch(AWEEstimator):
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
         return tags
+
+    def _rows_used(self, n_rows: int) -> Any:
+        """The defaults pick a few columns as well from a sample as from any more rows."""
+        if n_rows <= _MOST_ROWS or self.preselect != "auto" or isinstance(self.subsample, Integral):
+            return slice(None)
+        return np.random.default_rng(self._seed()).choice(n_rows, _MOST_ROWS, replace=False)
 
     def _n_candidates(self, n_features: int, n_select: int, n_draws: int) -> AnyArray:
         """For each draw, how many of the columns most correlated with y it may pick from."""

@@ -99,7 +99,8 @@ class BinaryVoteSelector(SubsetSelector):
             )
         numbers = numbers_of(table)
         thresholds = column_means(numbers)
-        bits = numbers > thresholds
+        used = self._rows_used(table.n_rows)
+        bits, labels = numbers[used] > thresholds, labels[used]
         k = min(self.n_select, bits.shape[1])
         patterns, places = np.arange(2**k), np.arange(k)[::-1]
         votes = (2 * np.bitwise_count(patterns[:, None] ^ patterns) > k).astype(np.float64)

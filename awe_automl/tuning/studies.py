@@ -14,7 +14,6 @@ import pandas as pd
 from joblib import Parallel, delayed
 from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock, JournalStorage
 from optuna.trial import FrozenTrial, TrialState
-from sqlalchemy.exc import IntegrityError, OperationalError
 
 from awe_automl.data import AnyArray
 from awe_automl.tuning import results
@@ -55,9 +54,9 @@ def open_study(
                 load_if_exists=True,
             )
             break
-        except (IntegrityError, OperationalError):
+        except Exception as error:
             # Workers that create one database's tables at the same moment collide.
-            if not attempts_left:
+            if not attempts_left or not type(error).__module__.startswith("sqlalchemy"):
                 raise
             time.sleep(1)
     stored = study.user_attrs.get("awe_fingerprint")
