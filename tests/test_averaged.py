@@ -1,4 +1,5 @@
 import _thread
+import signal
 import threading
 
 import numpy as np
@@ -154,7 +155,10 @@ def test_callbacks_see_progress_and_can_stop_it(name, base):
         assert events.count("begin") == events.count("end") > 2
 
 
-def test_ctrl_c_stops_a_fit():
+def test_ctrl_c_stops_a_fit(request):
+    # A process started in the background ignores the signal.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     X, y = make_classification(50_000, 20, flip_y=0.3, random_state=0)
     model = AWEClassifier(n_branches=100_000, max_nodes=10**7)
     threading.Timer(0.5, _thread.interrupt_main).start()
