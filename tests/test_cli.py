@@ -91,6 +91,11 @@ def test_predict_types_columns_as_the_model_does(awe, frame, monkeypatch):
     assert awe("predict", "m.awe", "clean.csv").splitlines() == [header, *lines]
 
 
+def test_accents_and_spaces_have_one_form(tmp_path):
+    (tmp_path / "f.csv").write_text("city,n\nSa\u0303o\u00a0Paulo,1\n,2\n", encoding="utf-8")
+    assert files.TableFile(tmp_path / "f.csv").read()["city"][0] == "S\u00e3o Paulo"
+
+
 def test_a_known_category_is_not_taken_for_missing(awe):
     X = pd.DataFrame({"region": ["NA", "EU", None] * 30, "n": 1})
     awe_automl.AWEClassifier().fit(X, ["a", "b", "c"] * 30).save("m.awe")

@@ -44,11 +44,12 @@ def _missing_but(known: tuple[str, ...]) -> Any:
 
 
 def _composed(column: Any) -> Any:
-    """Accents as one character each, however the file's system stored them."""
+    """Accents as one character each, and plain spaces, however the file stored them."""
     if pc.all(pc.string_is_ascii(column)).as_py() is not False:
         return column
     encoded = column.dictionary_encode()
-    texts = [unicodedata.normalize("NFC", text) for text in encoded.dictionary.to_pylist()]
+    spaced = pc.replace_substring(encoded.dictionary, "\u00a0", " ")
+    texts = [unicodedata.normalize("NFC", text) for text in spaced.to_pylist()]
     return pa.array(texts, column.type).take(encoded.indices)
 
 
