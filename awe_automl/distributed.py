@@ -7,6 +7,7 @@ import pandas as pd
 from sklearn.base import clone, is_classifier
 
 from awe_automl.data import Floats, show_few
+from awe_automl.data.targets import MAX_CLASSES
 from awe_automl.models.averaged import AveragedModel
 
 _KEY = "__awe_automl_draw__"
@@ -14,11 +15,12 @@ _KEY = "__awe_automl_draw__"
 _FAN_IN = 4
 
 
-def _smallest_draws(frame: pd.DataFrame, target: str | None, n_rows: int) -> pd.DataFrame:
+def _merge_samples(samples: list[pd.DataFrame], target: str | None, n_rows: int) -> pd.DataFrame:
     """The rows with the smallest draws, which are a uniform sample, and one row of each class."""
+    frame = pd.concat(samples, ignore_index=True)
     ordered = frame.iloc[np.argsort(frame[_KEY].to_numpy())]
     kept = np.arange(len(ordered)) < n_rows
-    if target is not None and ordered[target].nunique() <= 1000:
+    if target is not None and ordered[target].nunique() <= MAX_CLASSES:
         kept |= ~ordered[target].duplicated().to_numpy()
     return ordered[kept]
 
@@ -31,10 +33,6 @@ def _sample(
     if target is not None:
         kept |= ~partition[target].duplicated().to_numpy()
     return partition[kept].assign(**{_KEY: draws[kept]})
-
-
-def _merge_samples(samples: list[pd.DataFrame], target: str | None, n_rows: int) -> pd.DataFrame:
-    return _smallest_draws(pd.concat(samples, ignore_index=True), target, n_rows)
 
 
 def _count(model: AveragedModel, partition: pd.DataFrame, target: str) -> tuple[Floats, Floats]:

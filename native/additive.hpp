@@ -21,7 +21,6 @@ class Additive {
   const std::shared_ptr<const Lattice>& lattice() const { return lattice_; }
   const Walker& walker() const { return walker_; }
   const std::vector<double>& values() const { return values_; }
-  const std::vector<double>& flows() const { return flows_; }
   size_t width() const { return n_outputs(lattice_->n_classes); }
 
   // Writes (rows, outputs). If `contributions` is not null, adds each link's term to it

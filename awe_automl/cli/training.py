@@ -94,18 +94,12 @@ def _tracked_run(name: str) -> Iterator[Any]:
             tracker.finish()
 
 
-def _log(fitted: Any, model: Any, table: Table, y: AnyArray, run_id: str, **options: Any) -> Any:
+def _log(fitted: Any, table: Table, y: AnyArray, run_id: str, **options: Any) -> Any:
     import mlflow
 
     from awe_automl.mlflow import log_model, tracking
 
-    if fitted is not model:
-        tracking.log_search(run_id, fitted)
-    tracking.log_values(
-        run_id,
-        tracking.parameters_of(model) if fitted is model else {},
-        tracking.validation_metrics(model),
-    )
+    tracking.log_fit(run_id, fitted)
     tracking.log_dataset(run_id, table, y)
     with redirect_stderr(io.StringIO()):  # MLflow announces a registration there
         info = log_model(fitted, name="model", **options)
@@ -204,7 +198,7 @@ def train(
                 "registered_model_name": register,
                 "include_training_rows": include_training_rows,
             }
-            version = _log(fitted, model, table, y, tracker.run_id, **options)
+            version = _log(fitted, table, y, tracker.run_id, **options)
         elif not out:
             click.echo("The model was not kept. Pass --out FILE, or leave out --no-track.")
     if register:

@@ -57,10 +57,7 @@ def _log_fit(fitted: Any, X: Any, y: Any, options: _Options, run_id: str | None)
     name = None if run_id else type(fitted).__name__
     with nullcontext(active) if active else mlflow.start_run(run_id, run_name=name) as run:
         run_id = run.info.run_id
-        if model is not fitted:
-            tracking.log_search(run_id, fitted)
-        parameters = tracking.parameters_of(model) if model is fitted else {}
-        tracking.log_values(run_id, parameters, tracking.validation_metrics(model))
+        tracking.log_fit(run_id, fitted)
         mlflow.set_tag("estimator_name", type(model).__name__)
         if options.log_datasets and isinstance(model, LatticeModel):
             tracking.log_dataset(run_id, X if isinstance(X, Table) else _typed(model, X), y)

@@ -30,7 +30,7 @@ _PARENT = "mlflow_run_id"
 _UNLOGGED = ("categorical_bin_list", "numeric_bin_list", "storage", "baselines")
 
 
-def parameters_of(estimator: Any) -> dict[str, Any]:
+def _parameters_of(estimator: Any) -> dict[str, Any]:
     parameters = {
         name: value
         for name, value in estimator.get_params(deep=False).items()
@@ -43,7 +43,7 @@ def parameters_of(estimator: Any) -> dict[str, Any]:
     return parameters
 
 
-def validation_metrics(model: Any) -> dict[str, float]:
+def _validation_metrics(model: Any) -> dict[str, float]:
     validation = getattr(model, "validation_", None)
     if validation is None:
         return {}
@@ -177,7 +177,7 @@ def _log_figure(run_id: str, plot: Any, name: str, width: float, height: float) 
     )
 
 
-def log_search(run_id: str, search: Any) -> None:
+def _log_search(run_id: str, search: Any) -> None:
     from awe_automl.report.page import search_figures
 
     best = {
@@ -185,12 +185,20 @@ def log_search(run_id: str, search: Any) -> None:
         for name, value in {"family": search.best_family_, **search.best_params_}.items()
     }
     metrics = {"best_score": search.best_score_, "n_trials": len(search.cv_results_["number"])}
-    log_values(run_id, parameters_of(search) | best, metrics)
+    log_values(run_id, _parameters_of(search) | best, metrics)
     MlflowClient().log_text(
         run_id, csv_bytes(search.leaderboard_).decode(), "search/leaderboard.csv"
     )
     for name, plot in search_figures(search).items():
         _log_figure(run_id, plot, f"search/{name}", 6, 3.6)
+
+
+def log_fit(run_id: str, fitted: Any) -> None:
+    """The parameters and validation metrics of a model, or of a search and its best."""
+    model = getattr(fitted, "best_estimator_", fitted)
+    if model is not fitted:
+        _log_search(run_id, fitted)
+    log_values(run_id, _parameters_of(model) if model is fitted else {}, _validation_metrics(model))
 
 
 def metric_key(prefix: str, name: str, taken: Mapping[str, Any]) -> str:
