@@ -112,22 +112,27 @@ class Additive:
     ) -> _Floats: ...
 
 def average(lattice: Lattice, n_max_classify: float, noise_exponent: float) -> Additive: ...
+def hash_rows(codes: _Codes, shapes: _Shapes, seed: int, n_threads: int) -> NDArray[np.uint64]: ...
 
-class DistinctRows:
-    unit: float
-    n_varying: int
+class TrainingRows:
     def __init__(
         self,
         codes: _Codes,
+        order: NDArray[np.intp],
+        given_codes: _Codes,
         shapes: _Shapes,
         values: _Floats,
-        weights: _Floats | None,
+        weights: _Floats,
+        tempered_values: _Floats,
+        observations: _Floats,
+        turns: _Indices,
         n_classes: int,
+        unit: float,
+        centre: float,
+        deviation: float,
+        grouped: bool,
         seed: int,
-        n_threads: int,
     ) -> None: ...
-    def __len__(self) -> int: ...
-    def head(self, n_rows: int) -> tuple[_Codes, _Floats, _Floats]: ...
 
 class SplitSettings:
     def __init__(
@@ -142,13 +147,14 @@ class SplitSettings:
     ) -> None: ...
 
 class BranchGrower:
-    def __init__(self, rows: DistinctRows, n_validation: int) -> None: ...
+    def __init__(
+        self, rows: TrainingRows, judges: NDArray[Any], n_folds: int, n_threads: int
+    ) -> None: ...
     def __len__(self) -> int: ...
     def grow(
         self,
         n_branches: int,
         settings: SplitSettings,
-        n_folds: int,
         max_rows: int,
         max_nodes: int,
         n_shortlisted: int,
@@ -163,7 +169,7 @@ class Booster:
     n_nodes: int
     def __init__(
         self,
-        rows: DistinctRows,
+        rows: TrainingRows,
         split: SplitSettings,
         learning_rate: float,
         subsample: float,
@@ -174,9 +180,11 @@ class Booster:
         advice: Sequence[int],
         advice_strength: float,
         advice_margin: float,
+        judging_weights: _Floats,
+        n_threads: int,
     ) -> None: ...
     def advance(self, n_rounds: int, n_threads: int) -> list[float]: ...
-    def held_out_scores(self, n_rounds: int, n_rows: int) -> _Floats: ...
+    def held_out_scores(self, n_rounds: int, judges: NDArray[Any]) -> _Floats: ...
     def finish(self, n_rounds: int) -> tuple[Additive, _Indices, _Floats]: ...
 
 def apply_advice(

@@ -1,5 +1,6 @@
 """Fits a threshold lattice on a Dask frame: conditions from a sample, counts from every row."""
 
+from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 import numpy as np
@@ -9,15 +10,48 @@ from sklearn.base import clone, is_classifier
 from awe_automl.data import Floats, show_few
 from awe_automl.data.targets import MAX_CLASSES
 from awe_automl.models.averaged import AveragedModel
+from awe_automl.models.inner_fits import inner_fits
 
 _KEY = "__awe_automl_draw__"
 # Each task adds up this many results, so that no process holds many copies of the counts.
 _FAN_IN = 4
 
 
+def _concatenated(samples: list[pd.DataFrame]) -> pd.DataFrame:
+    """pandas turns categories into plain values where the pieces' levels differ."""
+    frame = pd.concat(samples, ignore_index=True)
+    for name in frame:
+        dtypes = [own[name].dtype for own in samples]
+        declared = [own for own in dtypes if isinstance(own, pd.CategoricalDtype)]
+        if declared and not isinstance(frame[name].dtype, pd.CategoricalDtype):
+            frame[name] = pd.Categorical(
+                frame[name], _merged_levels(name, declared), declared[0].ordered
+            )
+    return frame
+
+
+def _merged_levels(name: Any, dtypes: list[pd.CategoricalDtype]) -> list[Any] | None:
+    """An order of the levels that agrees with each partition's; None if they have no order."""
+    if not dtypes[0].ordered:
+        return None
+    if all(own.categories.is_monotonic_increasing for own in dtypes):
+        return sorted({level for own in dtypes for level in own.categories})
+    sorter: TopologicalSorter[Any] = TopologicalSorter()
+    for own in dtypes:
+        for position, level in enumerate(own.categories):
+            sorter.add(level, *own.categories[max(position - 1, 0) : position])
+    try:
+        return list(sorter.static_order())
+    except CycleError:
+        raise ValueError(
+            f"The partitions put the levels of {name!r} in different orders. Give them all one "
+            "CategoricalDtype."
+        ) from None
+
+
 def _merge_samples(samples: list[pd.DataFrame], target: str | None, n_rows: int) -> pd.DataFrame:
     """The rows with the smallest draws, which are a uniform sample, and one row of each class."""
-    frame = pd.concat(samples, ignore_index=True)
+    frame = _concatenated(samples)
     ordered = frame.iloc[np.argsort(frame[_KEY].to_numpy())]
     kept = np.arange(len(ordered)) < n_rows
     if target is not None and ordered[target].nunique() <= MAX_CLASSES:
@@ -84,7 +118,8 @@ def fit(estimator: Any, dask_frame: Any, target: str, sample_rows: int = 300_000
         for index, part in enumerate(partitions)
     ]
     sample = _reduce(delayed, samples, _merge_samples, label, n_rows).drop(columns=_KEY)
-    model = clone(estimator).fit(sample.drop(columns=target), sample[target])
+    with inner_fits():  # this model has counted only the sample
+        model = clone(estimator).fit(sample.drop(columns=target), sample[target])
     del sample
     # Dask runs a task on each of its threads, so a task takes only one.
     shared = delayed(model.set_params(n_jobs=1), traverse=False)

@@ -32,42 +32,40 @@ inline float exponentiate(const float* scores, size_t width, float* __restrict o
 
 }  // namespace
 
-Booster::Booster(std::shared_ptr<const DistinctRows> rows, BoostSettings settings)
+Booster::Booster(std::shared_ptr<const TrainingRows> rows, BoostSettings settings,
+                 std::vector<double> judging_weights, const Workers& workers)
     : rows_(std::move(rows)),
       settings_(std::move(settings)),
+      judging_weights_(std::move(judging_weights)),
+      columns_(*rows_, settings_.n_members, settings_.n_folds, workers),
       n_classes_(rows_->targets().n_classes),
       width_(n_outputs(n_classes_)),
-      base_(width_),
+      base_(width_, rows_->scale().centre),
+      targets_(rows_->facts().tempered_values),
+      emphasis_(rows_->size()),
       members_(settings_.n_members) {
-  const std::vector<double>& totals = rows_->totals();
-  const auto log_count = [&](size_t k) {
-    return std::log(std::max(totals[k] / rows_->unit(), 1e-3));
-  };
-  if (n_classes_ == 0) base_[0] = totals[1] / totals[0];
+  const RowFacts& facts = rows_->facts();
+  const size_t n_rows = rows_->size(), n_training = rows_->n_training();
+  std::vector<double> counts(n_classes_);
+  for (size_t row = 0; row < n_training; ++row) {
+    emphasis_[row] =
+        facts.weights[row] / rows_->scale().unit / std::max(facts.observations[row], 1e-30f);
+    if (n_classes_) counts[static_cast<size_t>(targets_[row])] += facts.observations[row];
+  }
+  const auto log_count = [&](size_t k) { return std::log(std::max(counts[k], 1e-3)); };
   if (n_classes_ == 2) base_[0] = log_count(1) - log_count(0);
   if (n_classes_ > 2) {
     double mean = 0;
     for (size_t k = 0; k < width_; ++k) mean += log_count(k) / width_;
     for (size_t k = 0; k < width_; ++k) base_[k] = log_count(k) - mean;
   }
-  const Targets targets = rows_->targets();
-  const size_t n_rows = rows_->size();
-  for (size_t row = 0; row < n_rows; ++row) {
-    const double value = targets.values[row];
-    targets_.push_back(n_classes_ ? value : (value - base_[0]) / rows_->deviation());
-  }
-  // Classes are dealt to the folds in turn, so that a rare one is in every member's training rows.
-  std::vector<uint32_t> folds(n_rows, UINT32_MAX), next_fold(std::max(n_classes_, 1));
-  for (size_t row = 0; row < n_rows && settings_.n_folds; ++row) {
-    const size_t k = n_classes_ ? static_cast<size_t>(targets.values[row]) : 0;
-    folds[row] = (k + next_fold[k]++) % settings_.n_folds;
-  }
   for (uint32_t index = 0; index < members_.size(); ++index) {
     Member& member = members_[index];
     member.scores.resize(n_rows * width_);
     for (size_t row = 0; row < n_rows; ++row) {
-      if (folds[row] == index) member.held_out.push_back(row);
-      member.weights.push_back(folds[row] == index ? 0 : targets.weights[row] / rows_->unit());
+      const bool held_out = row >= n_training || rows_->fold_of(row, 0, settings_.n_folds) == index;
+      if (held_out && judging_weights_[row] > 0) member.held_out.push_back(row);
+      member.weights.push_back(held_out ? 0 : facts.observations[row]);
       if (n_classes_) std::copy(base_.begin(), base_.end(), &member.scores[row * width_]);
     }
     member.gradients.resize(n_rows * width_);
@@ -113,7 +111,7 @@ void Booster::update_gradients(Member& member, size_t begin, size_t end) const {
 }
 
 void Booster::sample_items(Member& member, uint64_t seed) const {
-  const size_t n_rows = rows_->size();
+  const size_t n_rows = rows_->n_training();
   // Rows are in random order, so a large table is sampled by taking a run of it.
   const bool by_run = settings_.subsample * n_rows > settings_.max_rows;
   const size_t window = by_run ? settings_.max_rows : n_rows;
@@ -151,12 +149,13 @@ std::vector<double> Booster::count_round(Member& member, Lattice& branch,
   workers.run_blocks(n_rows, kBlock, [&](size_t begin, size_t end, size_t) {
     std::vector<double>& sums = blocks[begin / kBlock];
     sums.resize(n_nodes * stride);
-    walker.find_ends(0, rows_->codes().slice(begin, end), &member.ends[begin]);
+    walker.find_ends(0, columns_.codes().slice(begin, end), &member.ends[begin]);
     const auto add_rows = [&](auto n) {
       for (size_t row = begin; row < end; ++row) {
         double* __restrict own = &sums[member.ends[row] * stride];
-        for (size_t k = 0; k < n; ++k) own[k] += member.gradients[row * n + k];
-        for (size_t k = 0; k < n; ++k) own[n + k] += member.hessians[row * n + k];
+        const float emphasis = emphasis_[row];
+        for (size_t k = 0; k < n; ++k) own[k] += emphasis * member.gradients[row * n + k];
+        for (size_t k = 0; k < n; ++k) own[n + k] += emphasis * member.hessians[row * n + k];
         own[2 * n] += member.weights[row];
         targets.add_to(own + n_newton, row);
       }
@@ -177,6 +176,11 @@ std::vector<double> Booster::count_round(Member& member, Lattice& branch,
     std::copy_n(&sums[node * stride], n_newton, &newton[node * n_newton]);
     std::copy_n(&sums[node * stride + n_newton], n_sums, &branch.sums[node * n_sums]);
   }
+  // Steps come from rows routed by ranks that they had no part in. Counts follow the true levels.
+  Lattice spelled;
+  if (columns_.has_ranks() && columns_.spell_out(spelled = branch)) {
+    branch.sums = Walker(spelled).count(rows_->codes(), targets, workers);
+  }
   return newton;
 }
 
@@ -189,7 +193,7 @@ void Booster::constrain(Round& round, const std::vector<double>& sizes) const {
       if (branch.is_leaf(node)) continue;
       const Link& link = branch.links[branch.first_link[node]];
       // A split that only sets missing values or words apart has no order to keep.
-      const int n_ordered = rows_->shapes()[link.feature].n_ordered;
+      const int n_ordered = rows_->shapes()[columns_.feature_of(link.feature)].n_ordered;
       const bool parts_numbers =
           n_ordered > 1 && branch.meets(link, 0) && !branch.meets(link, n_ordered - 1);
       tree.back().left = link.child;
@@ -207,11 +211,12 @@ void Booster::constrain(Round& round, const std::vector<double>& sizes) const {
   }
 }
 
-void Booster::grow_round(Member& member, uint64_t seed, const Workers& workers) const {
+void Booster::grow_round(Member& member, const Candidates& candidates, uint64_t seed,
+                         const Workers& workers) const {
   sample_items(member, seed);
   Round& round = member.rounds.emplace_back();
   round.lattice = grow_branch(
-      *rows_, member.items, width_ > 1 ? Channels::kDense : Channels::kScalar,
+      candidates, member.items, width_ > 1 ? Channels::kDense : Channels::kScalar,
       member.gradients.data(), settings_.split, settings_.max_nodes, mix(seed), workers);
   const size_t n_nodes = round.lattice.n_nodes(), width = width_;
   if (n_nodes > 1) {
@@ -226,14 +231,15 @@ void Booster::grow_round(Member& member, uint64_t seed, const Workers& workers) 
       sizes[node] = own[2 * width];
       for (size_t k = 0; k < width; ++k) {
         const double step = own[k] / (own[width + k] + settings_.split.l2 + 1e-9);
-        round.steps[node * width + k] = std::clamp(step, -limit, limit) * rows_->deviation();
+        round.steps[node * width + k] = std::clamp(step, -limit, limit) * rows_->scale().deviation;
       }
     }
     constrain(round, sizes);
+    std::fill_n(round.steps.begin(), width, 0.0);  // a row that meets no condition takes no step
     for (double& step : round.steps) step *= settings_.learning_rate;
     std::vector<float> moves(round.steps.size());
     for (size_t index = 0; index < moves.size(); ++index) {
-      moves[index] = round.steps[index] / rows_->deviation();
+      moves[index] = round.steps[index] / rows_->scale().deviation;
     }
     team.run_blocks(rows_->size(), kBlock, [&](size_t begin, size_t end, size_t) {
       float* __restrict scores = member.scores.data();
@@ -252,7 +258,6 @@ void Booster::grow_round(Member& member, uint64_t seed, const Workers& workers) 
 }
 
 double Booster::held_out_loss(const Member& member) const {
-  const double* weights = rows_->targets().weights;
   std::vector<float> terms(width_);
   double loss = 0;
   for (uint32_t row : member.held_out) {
@@ -266,7 +271,7 @@ double Booster::held_out_loss(const Member& member) const {
       const float total = exponentiate(scores, width_, terms.data());
       own = std::log(total / terms[static_cast<int>(targets_[row])]);
     }
-    loss += weights[row] * own;
+    loss += judging_weights_[row] * own;
   }
   return loss;
 }
@@ -279,14 +284,15 @@ std::vector<double> Booster::advance(size_t n_rounds, const Workers& workers) {
     const Workers inner{std::max<size_t>(1, workers.n_threads / members_.size()),
                         worker == 0 ? workers.poll : nullptr};
     Member& member = members_[index];
+    const Candidates candidates = columns_.candidates(index);
     for (size_t i = 0; i < n_rounds; ++i) {
-      grow_round(member, mix(mix(rows_->seed(), index), member.rounds.size()), inner);
+      grow_round(member, candidates, mix(mix(rows_->seed(), index), member.rounds.size()), inner);
       losses[index].push_back(held_out_loss(member));
     }
   });
   double weight = 0;
   for (const Member& member : members_) {
-    for (uint32_t row : member.held_out) weight += rows_->targets().weights[row];
+    for (uint32_t row : member.held_out) weight += judging_weights_[row];
   }
   std::vector<double> means(n_rounds);
   for (const std::vector<double>& own : losses) {
@@ -303,26 +309,33 @@ size_t Booster::n_nodes() const {
   return n_nodes;
 }
 
-std::vector<double> Booster::held_out_scores(size_t n_rounds, size_t n_rows) const {
-  std::vector<double> scores(n_rows * width_, std::numeric_limits<double>::quiet_NaN());
-  std::vector<uint32_t> ends(n_rows);
-  for (const Member& member : members_) {
-    const auto first = member.held_out.begin();
-    const std::vector<uint32_t> rows(first, std::lower_bound(first, member.held_out.end(), n_rows));
-    for (uint32_t row : rows) {
+std::vector<double> Booster::held_out_scores(size_t n_rounds,
+                                             const std::vector<uint32_t>& judges) const {
+  const CodeMatrix all_codes = columns_.codes();
+  std::vector<double> scores(judges.size() * width_);
+  for (uint32_t index = 0; index < members_.size(); ++index) {
+    const Member& member = members_[index];
+    std::vector<double*> outputs;
+    std::vector<Code> codes;
+    for (size_t judge = 0; judge < judges.size(); ++judge) {
+      const size_t row = judges[judge];
+      if (rows_->fold_of(row, 0, settings_.n_folds) != index) continue;
+      codes.insert(codes.end(), all_codes.row(row), all_codes.row(row + 1));
+      outputs.push_back(&scores[judge * width_]);
       for (size_t k = 0; k < width_; ++k) {
         const double score = member.scores[row * width_ + k];
-        scores[row * width_ + k] = n_classes_ ? score : base_[0] + score * rows_->deviation();
+        outputs.back()[k] = n_classes_ ? score : base_[0] + score * rows_->scale().deviation;
       }
     }
     // Take back the rounds that came later.
-    for (size_t index = n_rounds; index < member.rounds.size(); ++index) {
-      const Round& round = member.rounds[index];
+    std::vector<uint32_t> ends(outputs.size());
+    for (size_t later = n_rounds; later < member.rounds.size(); ++later) {
+      const Round& round = member.rounds[later];
       if (round.steps.empty()) continue;
-      Walker(round.lattice).find_ends(0, rows_->codes().slice(0, n_rows), ends.data());
-      for (uint32_t row : rows) {
-        for (size_t k = 0; k < width_; ++k)
-          scores[row * width_ + k] -= round.steps[ends[row] * width_ + k];
+      Walker(round.lattice)
+          .find_ends(0, {codes.data(), ends.size(), all_codes.n_features}, ends.data());
+      for (size_t i = 0; i < ends.size(); ++i) {
+        for (size_t k = 0; k < width_; ++k) outputs[i][k] -= round.steps[ends[i] * width_ + k];
       }
     }
   }
@@ -352,7 +365,8 @@ BoostedLattice Booster::finish(size_t n_rounds) const {
     }
   }
   auto lattice = std::make_shared<Lattice>(
-      join_branches(branches, rows_->shapes().size(), n_classes_, rows_->totals()));
+      join_branches(branches, columns_.shapes().size(), n_classes_, rows_->totals()));
+  columns_.spell_out(*lattice);
   return {Additive(std::move(lattice), std::move(values)), rounds, violations};
 }
 

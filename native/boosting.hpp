@@ -27,21 +27,23 @@ struct BoostedLattice {
 
 class Booster {
  public:
-  Booster(std::shared_ptr<const DistinctRows> rows, BoostSettings settings);
+  // `judging_weights` has each row's weight in the held-out loss, and 0 for a row that never
+  // counts.
+  Booster(std::shared_ptr<const TrainingRows> rows, BoostSettings settings,
+          std::vector<double> judging_weights, const Workers& workers);
 
   // Grows more rounds, and returns the mean held-out loss after each.
   std::vector<double> advance(size_t n_rounds, const Workers& workers);
   size_t n_nodes() const;
   BoostedLattice finish(size_t n_rounds) const;
 
-  // The held-out scores (rows, outputs) after n_rounds, for the first n_rows; NaN if never held
-  // out.
-  std::vector<double> held_out_scores(size_t n_rounds, size_t n_rows) const;
-  const DistinctRows& rows() const { return *rows_; }
+  // The scores (judges, outputs) after n_rounds of these rows, in the members that held them out.
+  std::vector<double> held_out_scores(size_t n_rounds, const std::vector<uint32_t>& judges) const;
+  const TrainingRows& rows() const { return *rows_; }
 
  private:
   struct Round {
-    Lattice lattice;
+    Lattice lattice;            // its conditions may be on ranks
     std::vector<double> steps;  // (nodes, outputs), with the learning rate
     std::vector<Violation> violations;
   };
@@ -58,15 +60,20 @@ class Booster {
   void sample_items(Member& member, uint64_t seed) const;
   std::vector<double> count_round(Member& member, Lattice& branch, const Workers& workers) const;
   void constrain(Round& round, const std::vector<double>& sizes) const;
-  void grow_round(Member& member, uint64_t seed, const Workers& workers) const;
+  void grow_round(Member& member, const Candidates& candidates, uint64_t seed,
+                  const Workers& workers) const;
   double held_out_loss(const Member& member) const;
 
-  std::shared_ptr<const DistinctRows> rows_;
+  std::shared_ptr<const TrainingRows> rows_;
   BoostSettings settings_;
+  std::vector<double> judging_weights_;
+  SplitColumns columns_;
   int n_classes_;
   size_t width_;
   std::vector<double> base_;
-  std::vector<float> targets_;  // numbers are standardized, so that floats suffice
+  const std::vector<float>& targets_;  // numbers are standardized, so that floats suffice
+  // Each row's weight over its tempered weight. A heavy row counts in full in the steps.
+  std::vector<float> emphasis_;
   std::vector<Member> members_;
 };
 

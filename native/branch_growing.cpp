@@ -16,10 +16,10 @@ class BranchRule {
     uint64_t spent;       // see SplitSearch::find
   };
 
-  BranchRule(const DistinctRows& rows, std::vector<Item>& items, const float* gradients,
+  BranchRule(const Candidates& candidates, std::vector<Item>& items, const float* gradients,
              const SplitSettings& settings, size_t max_nodes, uint64_t seed, size_t n_threads,
              std::vector<double>* merits)
-      : rows_(rows),
+      : candidates_(candidates),
         items_(items),
         spare_(new Item[items.size()]),
         settings_(settings),
@@ -28,7 +28,7 @@ class BranchRule {
         merits_(merits) {
     searches_.reserve(n_threads);
     for (size_t worker = 0; worker < n_threads; ++worker) {
-      searches_.emplace_back(rows, settings, gradients);
+      searches_.emplace_back(candidates, settings, gradients);
     }
   }
 
@@ -67,7 +67,7 @@ class BranchRule {
     const uint64_t* bits = nullptr;
     if (!split->others.empty()) {
       const size_t first_word = brood.sets.size();
-      brood.sets.resize(first_word + (rows_.shapes()[split->feature].n_codes + 63) / 64);
+      brood.sets.resize(first_word + (candidates_.shapes[split->feature].n_codes + 63) / 64);
       uint64_t* words = &brood.sets[first_word];
       const auto insert = [&](int code) { words[code >> 6] |= uint64_t{1} << (code & 63); };
       const int n_full = (split->threshold + 1) / 64;
@@ -93,8 +93,8 @@ class BranchRule {
   // Stable, so that the first rows of any node remain a random sample of it.
   template <class GoesLeft>
   uint32_t partition(Node node, size_t feature, GoesLeft goes_left) {
-    const Code* column = rows_.codes().data + feature;
-    const size_t stride = rows_.codes().n_features;
+    const Code* column = candidates_.codes.data + feature;
+    const size_t stride = candidates_.codes.n_features;
     Item *left = &items_[node.begin], *const first_right = &spare_[node.begin],
          *right = first_right;
     for (const Item *next = left, *end = left + (node.end - node.begin); next != end; ++next) {
@@ -108,7 +108,7 @@ class BranchRule {
     return left - items_.data();
   }
 
-  const DistinctRows& rows_;
+  const Candidates& candidates_;
   std::vector<Item>& items_;
   std::unique_ptr<Item[]> spare_;
   const SplitSettings& settings_;
@@ -120,16 +120,16 @@ class BranchRule {
 
 }  // namespace
 
-Lattice grow_branch(const DistinctRows& rows, std::vector<Item>& items, Channels channels,
+Lattice grow_branch(const Candidates& candidates, std::vector<Item>& items, Channels channels,
                     const float* gradients, const SplitSettings& settings, size_t max_nodes,
                     uint64_t seed, const Workers& workers, std::vector<double>* merits) {
   Lattice branch;
-  branch.n_features = rows.shapes().size();
-  branch.n_classes = rows.targets().n_classes;
+  branch.n_features = candidates.shapes.size();
+  branch.n_classes = candidates.n_classes;
   const Workers team =
-      workers.for_work(items.size() * (2 + settings.feature_fraction * branch.n_features));
+      workers.for_work(items.size() * (2 + settings.feature_fraction * candidates.columns.size()));
   const auto grow_with = [&](auto kind) {
-    BranchRule<decltype(kind)::value> rule(rows, items, gradients, settings, max_nodes, seed,
+    BranchRule<decltype(kind)::value> rule(candidates, items, gradients, settings, max_nodes, seed,
                                            team.n_threads, merits);
     grow(rule, branch, team);
   };

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <cstring>
 
-#include "distinct_rows.hpp"
+#include "split_columns.hpp"
 #include "support/vectors.hpp"
 
 namespace awe {
@@ -30,8 +30,7 @@ struct SplitSettings {
   size_t random_cut_rows;   // nodes up to this size try one random cut a feature, not all cuts
   size_t max_scanned_rows;  // a larger node picks its condition from this many of its rows
   double l2 = 0;
-  std::vector<int> monotonic = {};       // +1, -1 or 0 for each feature; may be empty
-  std::vector<uint16_t> shortlist = {};  // the only features to try, unless it is empty
+  std::vector<int> monotonic = {};  // +1, -1 or 0 for each feature; may be empty
 };
 
 struct Split {
@@ -45,14 +44,14 @@ struct Split {
 template <Channels kChannels>
 class alignas(64) SplitSearch {
  public:
-  SplitSearch(const DistinctRows& rows, const SplitSettings& settings, const float* gradients)
-      : codes_(rows.codes()),
-        shapes_(rows.shapes()),
-        features_(settings.shortlist.empty() ? rows.varying_features() : settings.shortlist),
+  SplitSearch(const Candidates& candidates, const SplitSettings& settings, const float* gradients)
+      : codes_(candidates.codes),
+        shapes_(candidates.shapes),
+        features_(candidates.columns),
         settings_(settings),
         gradients_(gradients),
-        n_classes_(rows.targets().n_classes) {
-    for (const FeatureShape& shape : shapes_) most_codes_ = std::max(most_codes_, shape.n_codes);
+        n_classes_(candidates.n_classes) {
+    for (uint16_t column : features_) most_codes_ = std::max(most_codes_, shapes_[column].n_codes);
     const size_t widest = kChannels == Channels::kScalar ? 2 : padded(n_classes_ + 1);
     cells_.resize(kTogether * most_codes_ * widest);
     sums_.resize(kSums * widest);
@@ -385,7 +384,7 @@ class alignas(64) SplitSearch {
       for (size_t i = 1; i < n_ordered; ++i) first += codes[i] <= random_threshold;
       end = first + 1;
     }
-    const int direction = settings_.monotonic.empty() ? 0 : settings_.monotonic[feature];
+    const int direction = feature < settings_.monotonic.size() ? settings_.monotonic[feature] : 0;
     const auto consider = [&](int blocks, size_t from, size_t to) {
       std::fill_n(sum(kLeft), width(), 0.0f);
       if (blocks & 1) add(sum(kLeft), sum(kHigh));

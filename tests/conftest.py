@@ -3,6 +3,7 @@ import os
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 os.environ["MPLBACKEND"] = "Agg"
 
+import numpy as np
 import pytest
 from hypothesis import settings
 
@@ -10,6 +11,11 @@ from tests.support import make_base
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("quick")
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
 
 
 @pytest.fixture
@@ -44,5 +50,6 @@ def store(store_template, tmp_path, monkeypatch):
     mlflow.set_experiment(experiment_id=experiment)
     yield mlflow.MlflowClient()
     awe_automl.mlflow.autolog(disable=True)
+    mlflow.sklearn.autolog(disable=True)
     mlflow.end_run()
     mlflow.set_tracking_uri(None)

@@ -6,7 +6,17 @@ import subprocess
 import sys
 from pathlib import Path
 
-TOPICS = ("published", "averaged", "boosted", "match", "model_file", "frames", "explanation")
+TOPICS = (
+    "published",
+    "averaged",
+    "boosted",
+    "match",
+    "model_file",
+    "frames",
+    "explanation",
+    "held_out",
+    "signal",
+)
 
 if "ASAN_OPTIONS" not in os.environ:
     # Python is not sanitized, so the runtime must be loaded first. It needs the C++ library in

@@ -19,6 +19,8 @@ ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared" / "data"
 CLASSIFIERS = ["AWEClassifier", "AWEBoostClassifier", "AWE_ML"]
 REGRESSORS = ["AWERegressor", "AWEBoostRegressor"]
+BRANCHED_CLASSIFIERS = CLASSIFIERS[:2]
+BRANCHED = BRANCHED_CLASSIFIERS + REGRESSORS
 LATTICES = CLASSIFIERS + REGRESSORS
 MODELS = [*LATTICES, "MatchClassifier", "MatchRegressor"]
 SELECTORS = ["BinaryVoteSelector", "LinearSubsetSelector", "SubmodelFeatures"]
@@ -53,6 +55,11 @@ def make_base(n=500, seed=0):
     risk = 2.5 * (X.plan == "monthly") - 0.06 * X.tenure + 0.03 * X.charge - 1.5
     churns = risk + random.logistic(size=n) * 0.6 > 0
     return X, pd.Series(np.where(churns, "churn", "stay"), name="status")
+
+
+def make_numbers(rng, n):
+    X = pd.DataFrame(rng.normal(size=(n, 3)), columns=list("abc"))
+    return X, (2 * X.a + X.b + rng.logistic(size=n) > 0).astype(int)
 
 
 def task_for(name, X, y):

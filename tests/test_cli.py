@@ -240,3 +240,23 @@ def test_raw_public_files(name, target, awe):
     loss = "rmse" if name == "AirQualityUCI" else "log_loss"
     assert validation.scores[loss] < 0.85 * validation.baseline[loss]
     assert awe("predict", "m.awe", path).startswith("prediction")
+
+
+def test_a_repeated_identifier_is_held_out_whole_and_not_needed_to_predict(awe, rng):
+    who = np.repeat(np.arange(100), 8)
+    rows = pd.DataFrame({"member_id": who, "height": rng.normal(size=100)[who]})
+    rows.assign(ill=rng.integers(0, 2, 100)[who]).to_csv("visits.csv", index=False)
+    printed = awe("train", "visits.csv", "--target", "ill", "--out", "m.awe", *QUICK)
+    assert "On 160 rows held out of training in whole groups of member_id" in printed
+    assert "not clearly better than a constant" in printed
+    rows[["height"]].to_csv("new.csv", index=False)
+    assert awe("predict", "m.awe", "new.csv") == awe("predict", "m.awe", "visits.csv")
+
+
+def test_a_fault_of_ours_is_not_called_the_users_mistake(awe, frame, monkeypatch):
+    awe_automl.Binner().fit(frame).save("bins.awe")
+    assert "cannot predict" in awe("predict", "bins.awe", "clean.csv", fails=True)
+    assert "cannot measure drift" in awe("drift", "bins.awe", "clean.csv", fails=True)
+    monkeypatch.setattr(awe_automl.AWEClassifier, "_fit_rows", None)
+    with pytest.raises(TypeError, match="not callable"):
+        awe("train", "clean.csv", "--target", "status", *QUICK)

@@ -66,31 +66,32 @@ def test_a_search_runs_on_the_cluster(client, base):
     )
 
 
-def test_spark_gives_the_native_probabilities(base, tmp_path, monkeypatch):
-    import mlflow
+@pytest.fixture(scope="module")
+def spark():
     from pyspark.sql import SparkSession
 
-    monkeypatch.setenv("PYSPARK_PYTHON", sys.executable)
-    monkeypatch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYSPARK_PYTHON", sys.executable)
+        patch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
+        builder = SparkSession.builder.master("local[1]").config("spark.ui.enabled", "false")
+        with builder.getOrCreate() as session:
+            yield session
+
+
+def test_spark_gives_the_native_probabilities(base, spark, tmp_path):
+    import mlflow
+
     X, y = base
     X.loc[::9, ["charge", "plan"]] = None
     model = AWEClassifier().fit(X, y)
     awe_automl.mlflow.save_model(model, tmp_path / "m")
     X.to_parquet(tmp_path / "rows.parquet")
-    with (
-        SparkSession.builder.master("local[1]")
-        .config("spark.ui.enabled", "false")
-        .getOrCreate() as spark
-    ):
-        labels = mlflow.pyfunc.spark_udf(spark, str(tmp_path / "m"))
-        probabilities = mlflow.pyfunc.spark_udf(
-            spark, str(tmp_path / "m"), "array<double>", params={"output": "probabilities"}
-        )
-        scored = pd.DataFrame(
-            spark.read.parquet(str(tmp_path / "rows.parquet"))
-            .select(labels(), probabilities())
-            .collect()
-        )
+    labels = mlflow.pyfunc.spark_udf(spark, str(tmp_path / "m"))
+    probabilities = mlflow.pyfunc.spark_udf(
+        spark, str(tmp_path / "m"), "array<double>", params={"output": "probabilities"}
+    )
+    rows = spark.read.parquet(str(tmp_path / "rows.parquet"))
+    scored = pd.DataFrame(rows.select(labels(), probabilities()).collect())
     assert scored[0].tolist() == model.predict(X).tolist()
     assert np.array_equal(scored[1].tolist(), model.predict_proba(X))
 
@@ -102,4 +103,36 @@ def test_cluster_examples_run(path, tmp_path):
     assert run_python(
         f"import subprocess, sys; subprocess.run([sys.executable, {str(path)!r}], check=True)",
         cwd=tmp_path,
+    )
+
+
+@pytest.mark.parametrize("ordered", [False, True])
+def test_a_numeric_categorical_stays_one_when_partitions_differ(ordered, client):
+    import dask
+    import dask.dataframe as dd
+
+    shops = [np.arange(600) % 6 + 4 * part for part in range(3)]
+    parts = [
+        pd.DataFrame({"shop": pd.Categorical(own, ordered=ordered), "y": own % 2}) for own in shops
+    ]
+    frame = dd.from_delayed(list(map(dask.delayed, parts)), verify_meta=False)
+    model = awe_automl.distributed.fit(AWEClassifier(), frame, "y")
+    assert model.categorical_bin_list_ == [(0, {shop: str(shop) for shop in range(14)})]
+    assert model.schema_.types[0].ordered == ordered
+
+
+@pytest.mark.parametrize("name", ["Binner", "LinearSubsetSelector", "SubmodelFeatures"])
+def test_spark_runs_a_transformer(name, base, spark, tmp_path):
+    import mlflow
+
+    X, y = task_for(name, *base)
+    X.loc[::9, "charge"] = None
+    model = make(name).fit(X, y)
+    awe_automl.mlflow.save_model(model, tmp_path / "m")
+    X.to_parquet(tmp_path / "rows.parquet")
+    rows = spark.read.parquet(str(tmp_path / "rows.parquet"))
+    found = rows.select(mlflow.pyfunc.spark_udf(spark, str(tmp_path / "m"))()).collect()
+    np.testing.assert_allclose(
+        np.array([row[0] for row in found], dtype=float).reshape(500, -1),
+        model.transform(X).astype(float),
     )

@@ -4,9 +4,22 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from awe_automl import AWEClassifier, Condition
+from awe_automl import (
+    AWEBoostRegressor,
+    AWEClassifier,
+    Condition,
+)
 from tests.reference import meeting
-from tests.support import CLASSIFIERS, LATTICES, REGRESSORS, SHARED, fitted, make, shared
+from tests.support import (
+    BRANCHED,
+    CLASSIFIERS,
+    LATTICES,
+    REGRESSORS,
+    SHARED,
+    fitted,
+    make,
+    shared,
+)
 
 DATA_SETS = sorted(
     str(path.relative_to(SHARED))
@@ -170,3 +183,52 @@ def test_to_shap_keeps_the_sum(base):
         converted.base_values + converted.values.sum(axis=1), model.predict_proba(X)
     )
     assert converted.data[0, 2] == X["plan"][0]
+
+
+def test_conditions_match_cells_as_the_model_read_them(rng):
+    price = rng.integers(50, 200, 400)
+    X = pd.DataFrame({"price": [f"${p}" for p in price]})
+    line = AWEClassifier().fit(X, price > 120).explain(X).reasons(0).iloc[0]
+    assert np.all([c.matches(X[c.feature]) for c in line["conditions"]], axis=0).sum() == line["n"]
+
+
+def test_a_row_outside_the_training_range_gets_a_note(rng):
+    X = pd.DataFrame({"area": rng.uniform(500, 2000, 500)})
+    model = AWEBoostRegressor().fit(X, 300 * X.area)
+    assert "area" in " ".join(model.explain(pd.DataFrame({"area": [20_000]})).notes(0))
+
+
+def test_a_model_no_better_than_a_constant_says_so(rng):
+    X = rng.normal(size=(5000, 5))
+    assert AWEClassifier().fit(X, rng.integers(0, 2, 5000)).explain(X[:1]).notes(0)
+
+
+@pytest.mark.parametrize("name", LATTICES)
+def test_conditions_read_any_spelling_as_the_model_does(name, rng):
+    level = rng.integers(0, 300, 400)
+    days = (pd.Timestamp("2020-01-01") + pd.to_timedelta(level, "D")).strftime("%d/%m/%Y")
+    X = pd.DataFrame({"day": days, "rate": [f"{own},5%" if own % 9 else "NA" for own in level]})
+    X["paid"] = np.where(level > 100, "TRUE", "false")
+    lines = (
+        make(name).fit(X, level if name in REGRESSORS else level > 150).explain(X).combinations(0)
+    )
+    for conditions, n in lines[lines["n"] < 400][["conditions", "n"]].to_numpy()[:30]:
+        assert np.all([own.matches(X[own.feature]) for own in conditions], axis=0).sum() == n
+
+
+@pytest.mark.parametrize("name", LATTICES)
+def test_only_a_value_outside_the_training_range_gets_that_note(name, base):
+    X, y = base
+    model, X, _ = fitted(name, X.assign(day=pd.date_range("2020-01-01", periods=500)), y)
+    notes = model.explain(X[:1].assign(charge=-40.0, day="2031-05-05")).notes(0)
+    assert "charge is -40, outside the training range of about 20 to 120" in notes[0]
+    assert "day is 2031-05-05, outside" in notes[1]
+    explanation = model.explain(X.nlargest(3, "charge"))
+    assert not re.search("outside|constant", str([explanation.notes(row) for row in range(3)]))
+
+
+@pytest.mark.parametrize("name", BRANCHED)
+def test_noise_is_called_no_better_than_a_constant(name, rng):
+    X = rng.normal(size=(1000, 5))
+    model = make(name).fit(X, rng.integers(0, 3, 1000))
+    assert "not clearly better than a constant" in model.explain(X).notes(0)[0]

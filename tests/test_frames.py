@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import awe_automl
-from awe_automl import AWEClassifier, Binner
+from awe_automl import AWEBoostClassifier, AWEClassifier, Binner
 from awe_automl.data.table import type_table
 from tests.support import (
     CLASSIFIERS,
@@ -21,6 +21,7 @@ from tests.support import (
     fitted,
     make,
     make_base,
+    make_numbers,
     outputs,
     task_for,
 )
@@ -245,19 +246,20 @@ def test_numbers_as_people_write_them(cells, numbers):
 
 def test_ambiguous_text_is_refused():
     for cells, option in [
-        (["1,234", "5,678"], "--decimal"),
-        (["01/02/2024", "03/04/2024"], "--date-order"),
+        (["1,234", "5,678"], "pandas.read_csv"),
+        (["01/02/2024", "03/04/2024"], "pandas.to_datetime"),
     ]:
-        with pytest.raises(ValueError, match=f"'x'.*{option}"):
+        with pytest.raises(ValueError, match=f"'x'.*{option}") as caught:
             type_table(pd.DataFrame({"x": cells}))
-    with pytest.raises(ValueError, match=r"'y'.*--decimal"):
+        assert "--" not in str(caught.value)
+    with pytest.raises(ValueError, match=r"'y'.*decimal="):
         type_table(pd.DataFrame({"x": ["2,6", "3,1"], "y": ["1.234", "999"]}))
-    with pytest.raises(ValueError, match=r"'1\.234'.*--decimal"):
+    with pytest.raises(ValueError, match=r"'1\.234'.*decimal="):
         Binner().fit([["2,6"], ["3,1"]]).transform([["1.234"]])
 
 
 def test_a_few_words_leave_a_number_column_a_number_column():
-    binner = Binner().fit([[cell] for cell in [*map(str, range(30)), "refused"]])
+    binner = Binner().fit([[cell] for cell in [*map(str, range(30)), *["refused"] * 4]])
     assert binner.transform([["3"], [3.2], ["refused"], ["other word"]]).ravel().tolist() == [
         3,
         4,
@@ -273,3 +275,23 @@ def test_input_past_a_limit_is_refused():
         AWEClassifier().fit(np.broadcast_to(0.0, (10**6, 10**6)), [0])
     with pytest.raises(ValueError, match="limit is 1,000"):
         AWEClassifier().fit(np.zeros((2000, 1)), np.arange(2000))
+
+
+def test_whole_number_column_labels_are_labels(rng):
+    X, y = make_numbers(rng, 500)
+    X.columns = [0, 1, 2]
+    model = AWEClassifier().fit(X, y)
+    np.testing.assert_array_equal(model.predict_proba(X[[2, 1, 0]]), model.predict_proba(X))
+
+
+def test_number_labels_are_labels_everywhere(rng):
+    X, y = make_numbers(rng, 400)
+    X.columns = [2, 0, 1]
+    model = AWEBoostClassifier(monotonic_cst={2: 1}).fit(X, y)
+    assert np.array_equal(model.predict_proba(X[[0, 1, 2]]), model.predict_proba(X))
+    assert model.feature_effects(2).equals(model.feature_effects("2"))
+    assert model.score(X, y) > 0.78
+    with pytest.raises(ValueError, match="lacks the column"):
+        AWEClassifier().fit(X[[0, 1, 2]], y).predict(X.set_axis([0, 1, 5], axis=1))
+    from_array = AWEClassifier().fit(X.to_numpy(), y)
+    assert np.array_equal(from_array.predict(X), from_array.predict(X.to_numpy()))

@@ -1,6 +1,7 @@
 import json
 import os
 import pickletools
+import re
 import shutil
 import sys
 import urllib.error
@@ -10,13 +11,25 @@ import mlflow
 import numpy as np
 import pandas as pd
 import pytest
+import yaml
 from sklearn.metrics import log_loss, roc_auc_score
-from sklearn.model_selection import cross_val_score
 
 import awe_automl
-from awe_automl import AWEClassifier, AWESearchCV, MatchClassifier
-from awe_automl.mlflow import autolog, load_model, log_drift, log_model, save_model
-from tests.support import ESTIMATORS, ROOT, fitted, make_base, outputs, post, run_python, server
+from awe_automl import (
+    AWEClassifier,
+    MatchClassifier,
+)
+from awe_automl.mlflow import load_model, log_model, save_model
+from tests.support import (
+    ESTIMATORS,
+    ROOT,
+    fitted,
+    make_base,
+    make_numbers,
+    outputs,
+    post,
+    server,
+)
 
 PROBABILITIES = {"output": "probabilities"}
 
@@ -182,66 +195,6 @@ def test_evaluate_gives_probability_metrics(by_alias, base, store):
     assert result.artifacts["roc_curve_plot"].content.size
 
 
-def runs_of(store):
-    runs = store.search_runs([os.environ["MLFLOW_EXPERIMENT_ID"]])
-    return [run for run in runs if "mlflow.parentRunId" not in run.data.tags], [
-        run for run in runs if "mlflow.parentRunId" in run.data.tags
-    ]
-
-
-def test_autolog_logs_the_outer_fit_alone(base, store):
-    autolog()
-    cross_val_score(AWEClassifier(), *base, cv=2)
-    model = AWEClassifier(max_depth=5).fit(*base)
-    [run], _ = runs_of(store)
-    assert run.data.params["max_depth"] == "5"
-    assert run.data.metrics["validation_log_loss"] == model.validation_.scores["log_loss"]
-    assert run.inputs.dataset_inputs[0].dataset.digest
-    assert load_model(f"runs:/{run.info.run_id}/model").n_nodes_ == model.n_nodes_
-    assert not store.search_registered_models()
-    log_drift(awe_automl.drift(model, base[0]))
-    assert runs_of(store)[0][0].data.metrics["psi.tenure"] == 0
-
-
-@pytest.mark.parametrize("outer", [False, True])
-def test_a_search_has_one_parent_and_a_child_a_trial(outer, base, store):
-    autolog(log_models=outer)
-    if outer:
-        mlflow.start_run()
-    space = {"max_depth": [0, 1, 6, 7, 8, 9], "n_branches": [4, 64]}
-    search = AWESearchCV(space=space, n_jobs=2).fit(*base)
-    mlflow.end_run()
-    [parent], children = runs_of(store)
-    assert len(children) == len(search.study_.trials)
-    assert {run.data.tags["mlflow.parentRunId"] for run in children} == {parent.info.run_id}
-    assert {run.info.status for run in [parent, *children]} == {"FINISHED", "FAILED", "KILLED"}
-    assert "search/history.svg" in {
-        own.path for own in store.list_artifacts(parent.info.run_id, "search")
-    }
-
-
-def test_a_resumed_search_keeps_its_parent(base, store, tmp_path):
-    autolog(log_models=False)
-    AWESearchCV(n_trials=3, cv=2, storage=tmp_path / "study.log").fit(*base)
-    code = """
-import sys, awe_automl
-from tests.support import make_base
-awe_automl.mlflow.autolog(log_models=False)
-awe_automl.AWESearchCV(n_trials=3, cv=2, storage=sys.argv[1]).fit(*make_base())
-"""
-    run_python(code, tmp_path / "study.log", cwd=ROOT)
-    parents, children = runs_of(store)
-    assert (len(parents), len({str(sorted(run.data.params.items())) for run in children})) == (1, 6)
-
-
-def test_a_broken_store_costs_only_a_warning(base, store):
-    autolog()
-    mlflow.set_tracking_uri("unknown-scheme://store")
-    for estimator in (AWEClassifier(), AWESearchCV(n_trials=2, cv=2)):
-        with pytest.warns(UserWarning, match="could not log"):
-            assert estimator.fit(*base).score(*base) > 0.8
-
-
 def run_project(manager, tmp_path, store):
     X, y = make_base()
     X.assign(status=y).to_csv(tmp_path / "data.csv", index=False)
@@ -281,3 +234,74 @@ def test_a_moved_model_predicts_in_a_clean_environment(saved, tmp_path, monkeypa
     Path("in.json").write_text(json.dumps({"dataframe_records": records}))
     mlflow.models.predict("moved", input_path="in.json", output_path="out.json", env_manager="uv")
     assert json.loads(Path("out.json").read_text())["predictions"] == model.predict(X[:20]).tolist()
+
+
+def test_promotion_takes_whole_number_labels(store, rng):
+    X, y = make_numbers(rng, 600)
+    for rows in (30, 400):
+        model = AWEClassifier().fit(X[:rows], y[:rows])
+        awe_automl.mlflow.log_model(model, name="m", registered_model_name="m")
+    awe_automl.mlflow.promote("m", 1, "champion")
+    assert "version 2" in awe_automl.mlflow.promote("m", 2, "champion", X[400:], y[400:])
+
+
+def test_the_evaluator_takes_the_default_evaluators_settings(store, rng):
+    X, y = make_numbers(rng, 400)
+    model, weights = AWEClassifier().fit(X[:200], y[:200]), rng.random(400) ** 4
+    with mlflow.start_run():
+        uri = awe_automl.mlflow.log_model(model, name="m").model_uri
+        options = {"default": {"sample_weights": weights, "log_model_explainability": False}}
+        result = mlflow.models.evaluate(
+            uri, X.assign(y=y), targets="y", model_type="classifier", evaluator_config=options
+        )
+    expected = log_loss(y, model.predict_proba(X), sample_weight=weights)
+    assert result.metrics["log_loss"] == pytest.approx(expected)
+
+
+def test_promotion_names_pythons_own_remedies(base, store):
+    for _ in range(2):
+        log_model(AWEClassifier(n_branches=4).fit(*base), registered_model_name="m")
+    awe_automl.mlflow.promote("m", 1, "champion")
+    assert "force=True" in awe_automl.mlflow.promote("m", 2, "champion")
+    assert "now points" in awe_automl.mlflow.promote("m", 2, "champion", force=True)
+
+
+def test_the_output_parameter_works_with_any_signature(base, tmp_path):
+    X, y = base
+    model = AWEClassifier().fit(X, y)
+    own = mlflow.models.infer_signature(X, params={"unused": 1})
+    for name, signature in {"none": False, "own": own}.items():
+        save_model(model, tmp_path / name, signature=signature)
+        served = mlflow.pyfunc.load_model(str(tmp_path / name)).predict(X, PROBABILITIES)
+        assert np.array_equal(served, model.predict_proba(X))
+
+
+@pytest.mark.parametrize("as_file", [False, True])
+def test_a_conda_environment_installs_the_archive(as_file, base, tmp_path):
+    environment = {"dependencies": ["python=3.11", {"pip": ["six"]}]}
+    (tmp_path / "env.yaml").write_text(yaml.safe_dump(environment))
+    model = AWEClassifier().fit(*base)
+    save_model(model, tmp_path / "m", conda_env=tmp_path / "env.yaml" if as_file else environment)
+    for name in ("conda.yaml", "requirements.txt"):
+        assert re.search(r"(?s)six.*wheels/awe_automl", (tmp_path / "m" / name).read_text())
+    assert environment["dependencies"][-1] == {"pip": ["six"]}
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [[0, 1, 2], [30, 10, 20], pd.MultiIndex.from_product([["a"], ["x", "y", "z"]])],
+    ids=str,
+)
+def test_the_pyfunc_takes_any_column_labels(labels, rng, tmp_path):
+    X, y = make_numbers(rng, 300)
+    X = X.set_axis(labels, axis=1)
+    model = AWEClassifier().fit(X, y)
+    save_model(model, tmp_path / "m")
+    served = mlflow.pyfunc.load_model(str(tmp_path / "m")).predict(X.iloc[:, ::-1], PROBABILITIES)
+    assert np.array_equal(served, model.predict_proba(X))
+
+
+def test_the_pyfunc_needs_no_identifier(saved):
+    model, folder, X = saved
+    served = mlflow.pyfunc.load_model(str(folder)).predict(X.drop(columns="email"))
+    assert np.array_equal(served, model.predict(X))

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.linear_model import Ridge
 
 from awe_automl import BinaryVoteSelector, LinearSubsetSelector, SubmodelFeatures
 from awe_automl.selection.linear import fit_ridges
@@ -34,37 +35,49 @@ def fitted_on_undrawn_rows(selector, X, y, n_draws, seed):
 
 
 @pytest.mark.parametrize("case", golden("fltsel"))
-def test_linear_subsets_match_the_original(case):
+def test_linear_subsets_are_the_originals(case):
+    selector = LinearSubsetSelector(**ORIGINAL_DEFAULTS | case["params"]).fit(case["X"], case["y"])
+    assert sorted(selector.subsets_.tolist()) == sorted(
+        own[0] for own in case["expected"]["results"]
+    )
+
+
+@pytest.mark.parametrize("case", golden("fltsel"))
+def test_fit_ridges_gives_the_originals_coefficients_on_the_originals_rows(case):
     selector = LinearSubsetSelector(**ORIGINAL_DEFAULTS | case["params"])
-    X, y, expected = np.array(case["X"]), np.array(case["y"]), case["expected"]["results"]
-    assert sorted(selector.fit(X, y).subsets_.tolist()) == sorted(line[0] for line in expected)
+    X, y = np.array(case["X"]), np.array(case["y"])
     ours = fitted_on_undrawn_rows(selector, X, y, selector.n_draws, selector.random_state)
-    for line, theirs in zip(ours, expected, strict=True):
+    for line, theirs in zip(ours, case["expected"]["results"], strict=True):
         np.testing.assert_allclose(np.hstack(line), np.hstack(theirs), atol=1e-8)
 
 
 @pytest.mark.parametrize("case", golden("pretrain_submodels"))
-def test_submodels_match_the_original(case):
-    model = SubmodelFeatures(**case["params"], preselect=0.8, random_state=42)
-    X, expected = np.array(case["X"]), case["expected"]
-    targets = np.array(case["y"]).reshape(len(X), -1).T
-    pooled = [
-        line
-        for y in targets
-        for line in fitted_on_undrawn_rows(model, X, y, len(case["draws"]), 42)
-    ]
-    best = {}
-    for subset, coefficients, _ in sorted(pooled, key=lambda line: line[2]):
-        best.setdefault(tuple(subset), coefficients)
-    model.fit(X, case["y"])
-    model.subsets_, model.coefficients_ = (
-        np.array(list(part)[: model.num_out]) for part in (best, best.values())
+def test_submodels_are_ridges_on_drawn_rows_and_include_the_originals_subsets(case):
+    """The original fits on the undrawn rows, so its coefficients and ranking are not ours."""
+    X, y, draws = (
+        np.array(case["X"]),
+        np.array(case["y"]).reshape(len(case["X"]), -1),
+        case["draws"],
     )
-    weights = np.zeros((expected["num_in"], model.subsets_.shape[0]))
-    weights[tuple(np.array(expected["indices"]).T)] = expected["values"]
-    np.testing.assert_allclose(model.dense_weights_, weights, atol=1e-5)
-    layer = np.array(expected["layer_output_first_3_rows"])[:, : weights.shape[1]]
-    np.testing.assert_allclose(X[:3] @ model.weights_, layer, atol=1e-5)
+    parameters = case["params"] | {"num_out": len(draws) // 2, "n_draws": len(draws)}
+    model = SubmodelFeatures(**parameters, preselect=0.8, random_state=42).fit(X, y)
+    features, outputs = np.array(case["expected"]["indices"]).T
+    theirs = {tuple(sorted(features[outputs == output])) for output in set(outputs)}
+    assert theirs <= set(map(tuple, model.subsets_))
+    X, y = ((own - own.mean(axis=0)) / own.std(axis=0) for own in (X, y))
+    for subset, weights in zip(model.subsets_, model.dense_weights_.T, strict=True):
+        ridges = [
+            Ridge(model.l2, fit_intercept=False).fit(X[np.ix_(rows, subset)], y[rows]).coef_
+            for rows in draws
+        ]
+        assert np.abs(np.vstack(ridges) - weights[subset]).max(axis=1).min() < 1e-8
+
+
+def test_targets_with_the_same_subset_each_get_a_submodel():
+    X = np.random.default_rng(0).normal(size=(300, 2))
+    y = np.column_stack([X[:, 0] + X[:, 1], X[:, 0] - X[:, 1]])
+    outputs = SubmodelFeatures(n_select=2).fit(X, y).transform(X)
+    np.testing.assert_allclose(outputs, (y - y.mean(axis=0)) / y.std(axis=0), atol=0.01)
 
 
 @pytest.fixture

@@ -12,7 +12,16 @@ from awe_automl import AWESearchCV
 from tests.support import CLASSIFIERS, ESTIMATORS, make, run_python
 
 
-@parametrize_with_checks([make(name) for name in ESTIMATORS])
+def expected_failures(estimator):
+    if not hasattr(estimator, "max_nodes"):
+        return {}
+    reason = "a weighted row is one observation, whereas identical rows may merely coincide"
+    return {"check_sample_weight_equivalence_on_dense_data": reason}
+
+
+@parametrize_with_checks(
+    [make(name) for name in ESTIMATORS], expected_failed_checks=expected_failures
+)
 def test_estimator_checks(estimator, check):
     check(estimator)
 

@@ -6,15 +6,18 @@ import numpy as np
 import optuna
 import pandas as pd
 import pytest
-from sklearn.metrics import f1_score
+from sklearn.exceptions import FitFailedWarning
+from sklearn.metrics import f1_score, roc_auc_score
 from sklearn.model_selection import GroupKFold, StratifiedKFold, cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import awe_automl
 from awe_automl import AWE_ML, AWEBoostClassifier, AWEClassifier, AWERegressor, AWESearchCV, _core
 from awe_automl.tuning import load_space, suggest
-from tests.support import ROOT, make_base
+from tests.support import ROOT, make_base, make_numbers, task_for
 
 SEARCH = """
 import sys, awe_automl
@@ -119,6 +122,7 @@ def test_a_seeded_search_is_reproducible(base):
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.FitFailedWarning")
 def test_any_estimator_and_failed_trials(base):
     X, y = base[0][["tenure", "charge"]], base[1]
     search = AWESearchCV(
@@ -215,3 +219,62 @@ def test_processes_share_a_study(tmp_path):
     assert [process.wait() for process in [start_search(url, 4) for _ in range(2)]] == [0, 0]
     trials = optuna.load_study(study_name="awe_automl", storage=url).trials
     assert len({str(trial.user_attrs["awe"]["parameters"]) for trial in trials}) == 8
+
+
+def test_a_search_in_which_every_trial_fails_says_so(rng):
+    with pytest.raises((TypeError, ValueError)):
+        AWESearchCV(scoring=roc_auc_score, time_budget=1).fit(*make_numbers(rng, 300))
+
+
+def test_weights_reach_the_last_step_of_a_pipeline(rng):
+    X, y = make_numbers(rng, 300)
+    pipeline = make_pipeline(StandardScaler(), AWEClassifier())
+    search = AWESearchCV(pipeline, {"aweclassifier__max_depth": [2, 4]}, n_trials=2)
+    assert search.fit(X, y, sample_weight=np.where(y, 100.0, 1.0)).predict(X).mean() > 0.75
+
+
+def test_failed_trials_always_warn_and_only_failures_raise(base):
+    with pytest.warns(FitFailedWarning, match="1 of 3 trials failed.*max_depth"):
+        AWESearchCV(space={"max_depth": [0, 2]}, cv=2, time_budget=60).fit(*base)
+    with pytest.raises(ZeroDivisionError, match=r"All 20 trial\(s\)"):
+        AWESearchCV(scoring=lambda *_: 1 / 0, time_budget=600).fit(*base)
+
+
+@pytest.mark.parametrize("estimator", [AWEClassifier(), AWERegressor()])
+def test_a_number_of_folds_gives_scikit_learns_own(estimator, base):
+    X, y = task_for(type(estimator).__name__, *base)
+    scoring = "accuracy" if isinstance(estimator, AWEClassifier) else "r2"
+    results = AWESearchCV(estimator, n_trials=1, cv=4, scoring=scoring).fit(X, y).cv_results_
+    ours = [results[f"split{fold}_test_score"][0] for fold in range(4)]
+    np.testing.assert_allclose(ours, cross_val_score(estimator, X, y, cv=4, scoring=scoring))
+    assert 0 < results["mean_fit_time"][0] + results["mean_score_time"][0] < results["seconds"][0]
+    assert results["std_fit_time"][0] >= 0
+
+
+def test_a_splitter_gets_the_users_columns(base):
+    class ByPlan:
+        def split(self, X, y=None, groups=None):
+            for plan in X["plan"].unique():
+                yield np.flatnonzero(X["plan"] != plan), np.flatnonzero(X["plan"] == plan)
+
+    assert "split2_test_score" in AWESearchCV(n_trials=1, cv=ByPlan()).fit(*base).cv_results_
+
+
+def test_a_threshold_does_not_depend_on_which_label_sorts_first(rng):
+    X = rng.normal(size=(30_000, 2))
+    rare = X[:, 0] * 1.5 + rng.logistic(size=len(X)) > 6.8
+    first, last = (
+        AWESearchCV(n_trials=1, scoring="balanced_accuracy").fit(X, y) for y in (~rare, rare)
+    )
+    cuts = 1 - first.best_params_["decision_threshold"], last.best_params_["decision_threshold"]
+    assert max(cuts) < 0.011
+    assert first.best_score_ == pytest.approx(last.best_score_, abs=0.05)
+
+
+def test_groups_reach_the_last_step_of_a_pipeline(rng):
+    X, y = make_numbers(rng, 300)
+    pipeline = make_pipeline(StandardScaler(), AWEClassifier())
+    search = AWESearchCV(pipeline, {"aweclassifier__max_depth": [2]}).fit(
+        X, y, groups=np.arange(300) % 30
+    )
+    assert "groups" in search.best_estimator_[-1].validation_.method

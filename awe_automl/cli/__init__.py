@@ -178,7 +178,7 @@ def drift(**options: Any) -> None:
 def _is_mistake(error: Exception) -> bool:
     from_mlflow = type(error).__module__.startswith("mlflow.")
     return from_mlflow or isinstance(
-        error, (click.ClickException, MemoryError, OSError, TypeError, ValueError)
+        error, (click.ClickException, MemoryError, OSError, ValueError)
     )
 
 
@@ -195,6 +195,7 @@ def main() -> None:
         if not _is_mistake(error):
             raise
         text = error.format_message() if isinstance(error, click.ClickException) else str(error)
+        text = getattr(error, "for_command_line", text)
         if isinstance(error, MemoryError):
             text = "Out of memory. Use fewer rows or columns."
         click.echo(f"Error: {' '.join(text.split())}", err=True)

@@ -16,10 +16,10 @@ from awe_automl.data.writing import csv_bytes, replacing
 from awe_automl.models.lattice_model import LatticeClassifier, choose_classes
 
 
-def _model_with(location: str, method: str) -> Any:
+def _model_with(location: str, method: str, job: str = "") -> Any:
     model = open_model(location)
     if not hasattr(model, method):
-        raise TypeError(f"{location!r} is a {type(model).__name__}, which cannot {method}.")
+        raise ValueError(f"{location!r} is a {type(model).__name__}, which cannot {job or method}.")
     return model
 
 
@@ -82,7 +82,7 @@ def explain(
 
 
 def drift(model: str, file: Path, plot: Path | None, track: bool, **layout: Any) -> None:
-    fitted, source = open_model(model), table_file(file, **layout)
+    fitted, source = _model_with(model, "explain", "measure drift"), table_file(file, **layout)
     result = monitoring.drift(
         fitted, typed_as(fitted.schema_, source.read(known_words(fitted)), source)
     )

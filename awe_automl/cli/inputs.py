@@ -50,10 +50,10 @@ def typed_as(schema: Schema, frame: pd.DataFrame, file: TableFile) -> Table:
     """A file's rows, with each column as the model knows it."""
     names = column_names(frame) or []
     headless = not file.is_parquet and has_no_header(names)
-    if schema.named and not set(schema.names) <= set(names):
+    if schema.named and not set(schema.needed) <= set(names):
         # Without a header there is only the order, and only an exact count makes that safe.
         if not (headless and len(names) == len(schema.names)):
-            file.require(frame, schema.names, "the model needs it")
+            file.require(frame, schema.needed, "the model needs it")
         frame = frame.set_axis(schema.names, axis=1)
     elif headless and has_no_header(schema.names) and len(names) == len(schema.names):
         frame = frame.set_axis(schema.names, axis=1)

@@ -5,6 +5,7 @@ import re
 import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, redirect_stderr
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -18,10 +19,10 @@ from awe_automl.data.table import Table
 from awe_automl.models.advice import directions_of
 from awe_automl.models.lattice_model import LatticeModel
 from awe_automl.models.validation import Validation, validate_classes, validate_numbers
-from awe_automl.report.tables import facts, score_table
+from awe_automl.report.tables import facts, score_table, warning_of
 from awe_automl.tuning import AWESearchCV
 from awe_automl.tuning.families import families_for
-from awe_automl.tuning.folds import split_rows
+from awe_automl.tuning.splits import Splitter
 
 _DEFAULT_TRIALS, _DEFAULT_SECONDS = 8, 60
 
@@ -71,12 +72,17 @@ def _validate(model: Any, table: Table, y: AnyArray, training_y: AnyArray) -> Va
         return model.validate(table, y)
     weights = np.ones(len(y))
     if not hasattr(model, "classes_"):
-        return validate_numbers(model.predict(table), y, weights, training_y.mean())
+        return validate_numbers(model.predict(table), y, weights, training_y.mean(), "")
     predicted, labels, trained = (
         np.searchsorted(model.classes_, own) for own in (model.predict(table), y, training_y)
     )
     return validate_classes(
-        model.predict_proba(table), predicted, labels, weights, np.bincount(trained) / len(trained)
+        model.predict_proba(table),
+        predicted,
+        labels,
+        weights,
+        np.bincount(trained) / len(trained),
+        "",
     )
 
 
@@ -146,7 +152,7 @@ def train(
         )
     test_frame = None
     if test:
-        test_source = table_file(test, **layout)
+        test_source, method = table_file(test, **layout), f"rows of the test file {test.name}"
         tested = read_labelled(
             test_source, target, "classification" if data.classify else "regression"
         )
@@ -157,7 +163,9 @@ def train(
             )
         fit_table, fit_y, test_table = table, y, typed_as(table.schema, test_frame, test_source)
     else:
-        kept, held_out = split_rows(y, data.classify, 5, None, 0)[0]
+        splitter = Splitter(table, y, data.classify)
+        kept, (held_out,), _ = splitter.fifth()
+        method = splitter.design.method
         fit_table, fit_y, test_table, test_y = (
             table.take(kept),
             y[kept],
@@ -179,14 +187,16 @@ def train(
                 fit_table, fit_y, callbacks=[tracker] if tracker else []
             ).best_estimator_
             click.echo(f"Ran {len(fitted.cv_results_['number'])} trials.")
-        validation = _validate(model, test_table, test_y, fit_y)
+        validation = replace(_validate(model, test_table, test_y, fit_y), method=method)
         if not test:
             model.fit(table, y)
         model.validation_, model.target_name_ = validation, target
         if isinstance(model, LatticeModel):
             click.echo("\n".join(f"{name + ':':<12}{text}" for name, text in facts(model).items()))
-        click.echo(f"\nOn {validation.n_rows:,} {'test' if test else 'held-out'} rows:")
+        click.echo(f"\n{validation.heading}:")
         click.echo(score_table(validation).to_string(index=False) + "\n")
+        if warning := warning_of(validation):
+            click.echo(warning + "\n")
         if out:
             model.save(out)
             click.echo(f"Wrote the model to {out}.")
@@ -204,4 +214,7 @@ def train(
     if register:
         click.echo(f"Registered models:/{register}/{version}.")
     if register and alias:
-        click.echo(awe_automl.mlflow.promote(register, version, alias, test_frame, test_y, force))
+        from awe_automl.mlflow.registry import move_alias
+
+        remedies = "a --test file", "--force"
+        click.echo(move_alias(register, version, alias, test_frame, test_y, force, remedies))

@@ -13,6 +13,8 @@ Codes = NDArray[np.int16]
 AnyArray = NDArray[Any]
 # A category, as the user wrote it.
 Word = str | int | float | bool
+# Fewer rows than this could point at a person.
+LEAST_ROWS = 10
 
 
 def show_few(values: Iterable[object], most: int = 5) -> str:

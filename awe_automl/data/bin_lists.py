@@ -32,7 +32,13 @@ def bin_lists(binning: Binning) -> tuple[CategoricalBins, NumericBins]:
 
 def _by_position(entries: Sequence[Any] | None, names: list[str], parameter: str) -> dict[int, Any]:
     pairs = list(entries or [])
-    positions = positions_of([column for column, _ in pairs], names, parameter)
+    # These lists number their columns by position, whatever the labels are.
+    positions = [
+        int(column)
+        if isinstance(column, Integral) and 0 <= int(column) < len(names)
+        else positions_of([column], names, parameter)[0]
+        for column, _ in pairs
+    ]
     return {position: bins for position, (_, bins) in zip(positions, pairs, strict=True)}
 
 
@@ -65,7 +71,7 @@ def given_binning(
         names = column_names(X) or [f"x{position}" for position in range(X.shape[1])]
     categorical = _by_position(categorical_list, names, "categorical_bin_list")
     numeric = _by_position(numeric_list, names, "numeric_bin_list")
-    table = type_table(X, categorical.keys() - numeric.keys())
+    table = type_table(X, [own in categorical and own not in numeric for own in range(len(names))])
     features = []
     for position, column in enumerate(table.columns):
         if position not in categorical and position not in numeric:
@@ -160,7 +166,7 @@ def bin_data(
     if nbins == 0:
         binning = prebinned_binning(table, None, None)
     else:
-        binning = published_binning(table, nbins, max_bins, binning_method, keep_identifiers=True)
+        binning = published_binning(table, nbins, max_bins, binning_method)
     codes = binning.encode(table, exact=True)
     return (codes, *bin_lists(binning)) if retbins else codes
 

@@ -1,6 +1,6 @@
 """Chooses bins: fine ones for threshold and boosted lattices, few for the published method."""
 
-import re
+import math
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -8,17 +8,20 @@ from typing import Any
 import numpy as np
 
 from awe_automl import _core
-from awe_automl.data import Floats, Word, date_text
+from awe_automl.data import LEAST_ROWS, Floats, Word, date_text
 from awe_automl.data.bins import Binning, FeatureBins, ignored_feature
 from awe_automl.data.cells import cells_of
-from awe_automl.data.columns import Column, read_column
+from awe_automl.data.columns import IGNORED, Column, read_column
+from awe_automl.data.identifiers import may_be_summary
 from awe_automl.data.table import Table, positions_of
 
-MAX_CATEGORIES = 4096
-_ID_NAME = re.compile(
-    r"(?i:(^|[\W_])(id|index|idx|key|row|rowid|rownumber|uuid)$|^id[\W_]|^unnamed: \d+$)"
-    r"|[a-z](Id|ID)$"
-)
+# Codes have 16 bits, and a number column's bins take up to 4,096 of them.
+MAX_CATEGORIES = 32_000
+_FEW_CATEGORIES, _FEWEST_ROWS = 32, 3
+
+
+def _has_declared_order(column: Column) -> bool:
+    return column.type.ordered and not all(isinstance(word, bool) for word in column.words)
 
 
 def word_weights(column: Column, weights: Floats | None) -> dict[Word, float]:
@@ -30,7 +33,7 @@ def word_weights(column: Column, weights: Floats | None) -> dict[Word, float]:
     for word, weight in zip(column.words, sums.tolist(), strict=True):
         if weight:
             totals[word] = totals.get(word, 0) + weight
-    if column.type.ordered and set(totals) != {False, True}:
+    if _has_declared_order(column):
         return totals
     return dict(sorted(totals.items(), key=lambda item: (isinstance(item[0], str), item[0])))
 
@@ -54,17 +57,33 @@ def _n_word_cells(column: Column) -> int:
     return 0 if column.ids is None else int(np.count_nonzero(column.ids >= 0))
 
 
-def _is_identifier(column: Column, n_words: int, values: Floats) -> bool:
-    if column.type.kind == "category":
-        return n_words >= 20 and n_words > 0.9 * _n_word_cells(column)
-    # Distinct whole numbers may be a year or an income, so the name has to agree.
-    return bool(
-        column.type.kind == "number"
-        and len(values) >= 20
-        and _ID_NAME.search(column.name)
-        and np.count_nonzero(np.diff(values)) > 0.9 * len(values)
-        and (values == np.floor(values)).all()
-    )
+def _words_with_bins(column: Column, totals: dict[Word, float], n_rows: float) -> list[Word]:
+    """The words that are common enough for a bin of their own. `totals` has their rows."""
+    if column.type.kind != "category":
+        # Among numbers, a common word is a code such as "refused". A rare one is a stray remark.
+        least = min(LEAST_ROWS, max(2, n_rows / 10))
+        common = [word for word, total in totals.items() if total >= least]
+    elif len(totals) <= _FEW_CATEGORIES or column.type.ordered:
+        return list(totals)
+    else:
+        common = [word for word, total in totals.items() if total >= _FEWEST_ROWS]
+        if column.is_declared_feature and not common:
+            common = list(totals)
+    most = MAX_CATEGORIES if column.type.kind == "category" else MAX_CATEGORIES - 4096
+    if len(common) > most:
+        commonest = set(sorted(common, key=lambda word: -totals[word])[:most])
+        return [word for word in common if word in commonest]
+    return common
+
+
+def _span(column: Column, values: Floats) -> tuple[float, float] | None:
+    """The range of sorted values, rounded outward so that it gives away neither end."""
+    if not len(values) or not 1e-290 < (width := float(values[-1]) - float(values[0])) < np.inf:
+        return None
+    step = 10.0 ** math.floor(math.log10(width / 5))
+    if column.type.kind != "number":
+        step = next((own for own in (date_text.DAY, 3600, 60) if width >= 5 * own), step)
+    return math.floor(values[0] / step) * step, math.ceil(values[-1] / step) * step
 
 
 def _short_edges(column: Column, values: Floats, weights: Floats | None, n_bins: int) -> Floats:
@@ -77,30 +96,34 @@ def _short_edges(column: Column, values: Floats, weights: Floats | None, n_bins:
 
 
 def _fine_bins(
-    column: Column, n_rows: int, weights: Floats | None, n_bins: int, edges: Floats | None
+    column: Column,
+    n_rows: int,
+    weights: Floats | None,
+    counts: Floats | None,
+    n_bins: int,
+    edges: Floats | None,
 ) -> FeatureBins:
-    values, value_weights, n_numbers = sorted_numbers(column, weights)
-    totals = word_weights(column, weights)
-    if edges is None and _is_identifier(column, len(totals), values):
+    """`counts` has the rows that each row stands for, if that is not one."""
+    if column.type == IGNORED:
         return ignored_feature(column.name, "identifier", has_bin=True)
+    values, value_weights, n_numbers = sorted_numbers(column, weights)
     if edges is None and n_numbers:
         edges = _short_edges(column, values, value_weights, n_bins)
         if len(values) and len(values) < n_numbers and not len(edges):
             # One finite value beside infinities still makes a feature.
             edges = np.array([np.nextafter(values[0], -np.inf), values[0]])
-    categories = list(totals)
-    if len(totals) > 32 and not column.type.ordered:
-        one_row = 1.0 if weights is None else min(1.0, float(weights.mean()))
-        ranked = sorted(totals.values(), reverse=True)
-        beaten = ranked[MAX_CATEGORIES] if len(ranked) > MAX_CATEGORIES else 0
-        categories = [word for word, weight in totals.items() if weight > max(beaten, 2 * one_row)]
+    totals = word_weights(column, counts)
+    categories = _words_with_bins(column, totals, n_rows) if totals else []
+    has_other = len(categories) < len(totals)
     has_missing = n_numbers + _n_word_cells(column) < n_rows
-    bins = FeatureBins(
-        column.name, column.type, edges, categories, len(categories) < len(totals), has_missing
-    )
+    if len(totals) > 1 and _has_declared_order(column):
+        # A declared level keeps its place in the order, even if no training row has it.
+        categories = list(dict.fromkeys(column.words))
+    bins = FeatureBins(column.name, column.type, edges, categories, has_other, has_missing)
     if bins.n_codes <= 1:
-        reason = "identifier" if bins.has_other else "empty" if has_missing else "constant"
+        reason = "identifier" if has_other else "empty" if has_missing else "constant"
         return ignored_feature(column.name, reason, has_bin=True)
+    bins.span = _span(column, values)
     return bins.checked()
 
 
@@ -127,16 +150,21 @@ def fine_binning(
     bin_edges: Mapping[Any, Sequence[Any]] | None = None,
     n_threads: int = 1,
 ) -> Binning:
-    """Up to n_bins bins of equal weight a feature, with bins for missing and rare values."""
+    """Up to n_bins bins of equal weight a feature, with bins for missing and rare values.
+
+    The table's identifiers must have been emptied.
+    """
     positions = positions_of(bin_edges, table.names, "bin_edges")
     given = {
         position: _given_edges(table.columns[position], edges)
         for position, edges in zip(positions, (bin_edges or {}).values(), strict=True)
     }
 
+    counts = weights if may_be_summary(table, weights) else None
+
     def bins_of(position: int) -> FeatureBins:
         column = table.columns[position]
-        return _fine_bins(column, table.n_rows, weights, n_bins, given.get(position))
+        return _fine_bins(column, table.n_rows, weights, counts, n_bins, given.get(position))
 
     if n_threads == 1 or table.n_rows < 20_000:
         return Binning(list(map(bins_of, range(len(table.columns)))), table.named)
@@ -167,16 +195,18 @@ def equal_width_edges(lows: Floats, highs: Floats, n_bins: int) -> Floats:
     return edges
 
 
-def _published_bins(
-    column: Column, n_bins: int, max_bins: int, method: str, keep_identifiers: bool
-) -> FeatureBins:
+def _published_bins(column: Column, n_bins: int, max_bins: int, method: str) -> FeatureBins:
+    if column.type == IGNORED:
+        return ignored_feature(column.name, "identifier", has_bin=False)
     values, _, n_numbers = sorted_numbers(column, None)
+    totals = word_weights(column, None)
+    strays: set[Word] = set()
+    if totals and column.type.kind != "category" and column.ids is not None:
+        strays = totals.keys() - _words_with_bins(column, totals, len(column.ids))
     n_distinct = np.count_nonzero(values[1:] != values[:-1]) + 1
     if column.type.kind == "number" and n_distinct <= max_bins and n_numbers == len(values):
         column, values = column.as_categories(), values[:0]
-    totals = word_weights(column, None)
-    if not keep_identifiers and _is_identifier(column, len(totals), values):
-        return ignored_feature(column.name, "identifier", has_bin=False)
+        totals = word_weights(column, None)
     if not totals and not len(values):
         return ignored_feature(column.name, "empty", has_bin=False)
     edges = None
@@ -184,15 +214,12 @@ def _published_bins(
         edges = np.unique(equal_width_edges(values[:1], values[-1:], n_bins))
     elif len(values):
         edges = equal_count_edges(column, values, n_bins)
-    return FeatureBins(column.name, column.type, edges, list(totals)).checked()
+    categories = [word for word in totals if word not in strays]
+    span = _span(column, values)
+    return FeatureBins(column.name, column.type, edges, categories, span=span).checked()
 
 
-def published_binning(
-    table: Table, n_bins: int, max_bins: int, method: str = "qcut", keep_identifiers: bool = False
-) -> Binning:
+def published_binning(table: Table, n_bins: int, max_bins: int, method: str = "qcut") -> Binning:
     """A bin for each of up to max_bins values, or else n_bins bins. Missing has none."""
-    features = [
-        _published_bins(column, n_bins, max_bins, method, keep_identifiers)
-        for column in table.columns
-    ]
+    features = [_published_bins(column, n_bins, max_bins, method) for column in table.columns]
     return Binning(features, table.named)

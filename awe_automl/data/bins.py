@@ -32,6 +32,7 @@ class FeatureBins:
     ignored: str | None = None  # "identifier", "constant" or "empty"
     limits: tuple[float, float] | None = None  # given outer edges, beyond which there is no bin
     labels: list[str] | None = None  # for input that came as codes
+    span: tuple[float, float] | None = None  # about the least and greatest training number
 
     @property
     def n_number_bins(self) -> int:
@@ -111,7 +112,8 @@ class FeatureBins:
         return numbers, column.ids, word_codes, edges, self.missing_code
 
     def state(self) -> dict[str, Any]:
-        return {member.name: getattr(self, member.name) for member in fields(self)}
+        """The fields of format version 1. The span is one of the estimator's optional names."""
+        return {own.name: getattr(self, own.name) for own in fields(self) if own.name != "span"}
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> "FeatureBins":
@@ -160,7 +162,7 @@ class Binning:
         return [(bins.n_codes, bins.n_ordered) for bins in self.features]
 
     def encode(self, table: Table, n_threads: int = 1, exact: bool = False) -> Codes:
-        """Codes (rows, features). Training is `exact`, so that a word stands only for itself."""
+        """Codes (rows, features). If `exact`, a word stands only for itself, as it was typed."""
         pairs = zip(self.features, table.columns, strict=True)
         coders = [bins.coder(column, exact) for bins, column in pairs]
         return _core.encode(coders, table.n_rows, n_threads)

@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 
 from awe_automl.data import Floats, Ids, Word, date_text, number_text, show_few
 from awe_automl.data.cells import Cells
+from awe_automl.data.errors import FixableError
 from awe_automl.data.number_text import Marks, is_missing, read_numeral
 
 BOOLEANS = {"false": False, "true": True}
@@ -58,6 +59,7 @@ class Column:
     numbers: Floats | None
     ids: Ids | None
     words: list[Word]
+    is_declared_feature: bool = False  # the user named it as categorical, so it is no identifier
 
     def take(self, rows: Any) -> "Column":
         numbers = None if self.numbers is None else self.numbers[rows]
@@ -71,7 +73,7 @@ class Column:
         words = [*(as_word(number) for number in distinct.tolist()), *self.words]
         if self.ids is not None:
             ids = np.where(self.ids >= 0, self.ids + len(distinct), ids)
-        return Column(self.name, self.type, None, ids.astype(np.int32), words)
+        return replace(self, numbers=None, ids=ids.astype(np.int32), words=words)
 
 
 def as_word(level: Any) -> Any:
@@ -244,9 +246,12 @@ def _read_number(name: str, level: Any, marks: Marks) -> float:
 
 
 def ambiguous_number(name: str, text: str) -> ValueError:
-    return ValueError(
+    return FixableError(
         f"Column {name!r} has values such as {text!r}, whose mark may be a decimal or a thousands "
-        "separator. Pass --decimal ',' or --decimal '.', or convert the column to numbers."
+        "separator.",
+        in_python="Convert the column to numbers, as pandas.read_csv does with decimal= and "
+        "thousands=.",
+        on_command_line="Pass --decimal ',' or --decimal '.'.",
     )
 
 

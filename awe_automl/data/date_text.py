@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from awe_automl.data import Floats
+from awe_automl.data.errors import FixableError
 
 DAY = 86_400
 _TIME = r"(?:[ T]+(\d{1,2}:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[AaPp][Mm])?))?"
@@ -60,10 +61,11 @@ def _spell_as_iso(value: Any, order: str | None, column: str) -> Any:
     if found := _YEAR_LAST.fullmatch(text):
         day, month = int(found[1]), int(found[3])
         if order is None and day != month and max(day, month) <= 12:
-            raise ValueError(
+            raise FixableError(
                 f"Column {column!r} has dates such as {text!r}, which can be read day first or "
-                "month first. Pass --date-order dmy or --date-order mdy, or convert the column "
-                "with pandas.to_datetime."
+                "month first.",
+                in_python="Convert the column with pandas.to_datetime, and set its dayfirst.",
+                on_command_line="Pass --date-order dmy or --date-order mdy.",
             )
         if order == "mdy" or (order is None and month > 12):
             day, month = month, day

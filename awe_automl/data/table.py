@@ -12,6 +12,7 @@ import pandas as pd
 from awe_automl.data import AnyArray, Floats, show_few
 from awe_automl.data.cells import Cells, as_frame_or_array, columns_of
 from awe_automl.data.columns import (
+    IGNORED,
     MIXED,
     Column,
     ColumnType,
@@ -32,6 +33,11 @@ class Schema(NamedTuple):
     types: list[ColumnType]
     named: bool
 
+    @property
+    def needed(self) -> list[str]:
+        """The columns that the model uses."""
+        return [name for name, own in zip(self.names, self.types, strict=True) if own != IGNORED]
+
 
 @dataclass(slots=True)
 class Table:
@@ -42,6 +48,8 @@ class Table:
     named: bool
     # The array of floats that the columns are views of, if there is one.
     source: Floats | None = None
+    # Whether it came from a frame with labels that are not text, such as numbers or tuples.
+    odd_labels: bool = False
     # Set by a search: the work done on these rows so far, which later trials reuse.
     memo: dict[str, dict[Any, Any]] | None = None
 
@@ -80,17 +88,26 @@ class Table:
 
     def take(self, rows: AnyArray) -> "Table":
         """The rows at these positions."""
-        return Table([column.take(rows) for column in self.columns], len(rows), self.named)
+        columns = [column.take(rows) for column in self.columns]
+        return Table(columns, len(rows), self.named, odd_labels=self.odd_labels)
 
 
 def positions_of(columns: Iterable[Any] | None, names: Sequence[str], parameter: str) -> list[int]:
-    """Where the columns named by a parameter are. They may be names, positions or a mask."""
+    """Where the columns named by a parameter are. They may be names, positions or a mask.
+
+    Whole numbers are positions, unless each of them is the label of a column.
+    """
     wanted = [] if columns is None else [columns] if isinstance(columns, str) else list(columns)
     if len(wanted) == len(names) and all(str(flag) in ("True", "False") for flag in wanted):
         return [position for position, flag in enumerate(wanted) if flag]
     positions = []
+    are_labels = all(str(column) in names for column in wanted)
     for column in wanted:
-        if isinstance(column, Integral) and -len(names) <= int(column) < len(names):
+        if (
+            not are_labels
+            and isinstance(column, Integral)
+            and -len(names) <= int(column) < len(names)
+        ):
             positions.append(int(column) % len(names))
         elif str(column) in names:
             positions.append(names.index(str(column)))
@@ -147,7 +164,10 @@ def type_table(
     if spelling.decimal is None and any(column.type.decimal == "," for column in columns):
         for column, own in zip(columns, cells, strict=True):
             _refuse_doubtful_points(column, own)
-    return Table(columns, len(X), given is not None, _floats_or_none(X))
+    for position in forced:
+        columns[position].is_declared_feature = True
+    odd_labels = isinstance(X, pd.DataFrame) and X.columns.inferred_type != "string"
+    return Table(columns, len(X), given is not None, _floats_or_none(X), odd_labels)
 
 
 def _floats_or_none(X: pd.DataFrame | AnyArray) -> Floats | None:
@@ -167,16 +187,34 @@ def _refuse_doubtful_points(column: Column, cells: Cells) -> None:
 def _with_categories(table: Table, positions: list[int]) -> Table:
     columns = list(table.columns)
     for position in positions:
-        if columns[position].type.kind == "number":
-            columns[position] = columns[position].as_categories()
-            columns[position].type = ColumnType("category")
+        column = columns[position]
+        if column.type.kind == "number":
+            column = replace(column.as_categories(), type=ColumnType("category"))
+        columns[position] = replace(column, is_declared_feature=True)
     return replace(table, columns=columns, source=None)
 
 
-def align(data: Any, names: list[str], named: bool, owner: str) -> pd.DataFrame | AnyArray:
-    """The data with just a model's columns, in its order."""
-    X = as_frame_or_array(data)
-    given = column_names(X) if named else None
+def _labels_to_match(
+    X: pd.DataFrame | AnyArray, schema: Schema, odd_labels: bool
+) -> list[str] | None:
+    """The labels of X as a model's names, or None if its columns are matched by position."""
+    if not isinstance(X, pd.DataFrame):
+        return None
+    if schema.named and (given := column_names(X)) is not None:
+        return given
+    if not odd_labels:
+        return None
+    # A frame labelled 0, 1, ... has the names of an array: x0, x1, ...
+    labels = [str(label) if schema.named else f"x{label}" for label in X.columns.tolist()]
+    return None if set(labels).isdisjoint(schema.names) else labels
+
+
+def align(
+    data: Any, schema: Schema, owner: str, odd_labels: bool = False
+) -> pd.DataFrame | AnyArray:
+    """The data with just a model's columns, in its order. Unused ones may hold anything."""
+    X, names = as_frame_or_array(data), schema.names
+    given = _labels_to_match(X, schema, odd_labels)
     if given is None:
         if X.shape[1] != len(names):
             raise ValueError(
@@ -185,30 +223,37 @@ def align(data: Any, names: list[str], named: bool, owner: str) -> pd.DataFrame 
             )
     elif given != names:
         assert isinstance(X, pd.DataFrame)
-        X = X.iloc[:, _find_columns(given, names)]
+        X = X.iloc[:, _find_columns(given, schema)]
     return X
 
 
-def _find_columns(given: list[str], wanted: list[str]) -> list[int]:
-    refuse_repeats(given, wanted)
+def _find_columns(given: list[str], schema: Schema) -> list[int]:
+    """Where each of a model's columns is. The first stands in for one that is not needed."""
+    needed = schema.needed
+    refuse_repeats(given, needed)
     position_of = {name: position for position, name in enumerate(given)}
-    if absent := [name for name in wanted if name not in position_of]:
-        unknown = sorted(set(given) - set(wanted))
+    if absent := [name for name in needed if name not in position_of]:
+        unknown = sorted(set(given) - set(schema.names))
         raise ValueError(
             f"The data lacks the column {show_few(absent)}, which the model was trained with. "
             + (f"Add it, or rename one of {show_few(unknown)}." if unknown else "Add it.")
         )
-    return [position_of[name] for name in wanted]
+    return [position_of.get(name, 0) for name in schema.names]
 
 
-def read_table(X: Any, schema: Schema, owner: str = "the model") -> Table:
+def read_table(X: Any, schema: Schema, owner: str = "the model", odd_labels: bool = False) -> Table:
     """Read new data with the types that a model learnt in training."""
     if isinstance(X, Table):
         columns = X.columns
         if schema.named and X.names != schema.names:
-            columns = [columns[position] for position in _find_columns(X.names, schema.names)]
+            columns = [columns[position] for position in _find_columns(X.names, schema)]
+        if IGNORED in schema.types:
+            columns = [
+                Column(name, own, None, None, []) if own == IGNORED else column
+                for name, own, column in zip(schema.names, schema.types, columns, strict=True)
+            ]
         return replace(X, columns=columns, source=None)
-    X = align(X, schema.names, schema.named, owner)
+    X = align(X, schema, owner, odd_labels)
     cells = columns_of(X, typed_already=True)
     columns = list(map(read_column, schema.names, cells, schema.types))
     return Table(columns, len(X), schema.named, _floats_or_none(X))

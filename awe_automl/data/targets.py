@@ -66,6 +66,28 @@ def read_labels(y: AnyArray) -> tuple[AnyArray, AnyArray]:
     return np.asarray(classes, dtype=y.dtype), ids
 
 
+def positions_among(classes: AnyArray, y: AnyArray, name: str = "y") -> AnyArray:
+    """Each label's position among a model's classes."""
+    positions = pd.Index(classes).get_indexer(pd.Index(y))
+    if (positions < 0).any():
+        raise ValueError(
+            f"{name} has the label {show_few(pd.unique(y[positions < 0]).tolist())}, but the model "
+            f"knows only {show_few(classes.tolist())}. Drop those rows, or fit again."
+        )
+    return positions
+
+
+def declared_order(y: Any) -> list[Any] | None:
+    """The labels of an ordered categorical target, lowest first."""
+    if isinstance(y, pd.DataFrame) and y.shape[1] == 1:
+        y = y.iloc[:, 0]
+    dtype = getattr(y, "dtype", None)
+    if isinstance(dtype, pd.CategoricalDtype):
+        return dtype.categories.tolist() if dtype.ordered else None
+    # A Polars Enum is ordered too.
+    return list(dtype.categories) if dtype is not None and type(dtype).__name__ == "Enum" else None
+
+
 def read_numbers(y: AnyArray) -> Floats:
     try:
         numbers = y.astype(np.float64)
@@ -94,6 +116,11 @@ def read_weights(sample_weight: Any, n_rows: int) -> Floats | None:
     if not weights.any():
         raise ValueError("Every sample_weight is zero. At least one weight must be positive.")
     return weights
+
+
+def are_counts(weights: Floats | None) -> bool:
+    """Whether the weights could be numbers of rows, some of them above one."""
+    return weights is not None and bool(weights.max() > 1 and (weights == np.floor(weights)).all())
 
 
 def task_of(y: AnyArray) -> str | None:

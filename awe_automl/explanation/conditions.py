@@ -1,6 +1,6 @@
 """Sets of codes, as conditions and words in the user's own names and units."""
 
-from itertools import pairwise
+from itertools import compress, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,21 +8,16 @@ import pandas as pd
 
 from awe_automl.data import AnyArray, Floats, Word
 from awe_automl.data.bin_lists import exact_text
-from awe_automl.data.bins import FeatureBins
+from awe_automl.data.bins import Binning, FeatureBins
+from awe_automl.data.cells import cells_of
+from awe_automl.data.columns import read_column
 from awe_automl.data.date_text import from_seconds
+from awe_automl.data.table import Table
 
 _MOST_LISTED = 5
 
 
-class Condition(NamedTuple):
-    """A restriction on one feature.
-
-    A missing value meets it if `missing` is true. A number, date or duration meets it if
-    `lower < value <= upper`, where None is no bound. A category meets it if it is in
-    `categories` or, with `negated`, if it is not. `categories` is None for a feature that has
-    no categories.
-    """
-
+class _Restriction(NamedTuple):
     feature: str
     lower: Any = None
     upper: Any = None
@@ -30,9 +25,33 @@ class Condition(NamedTuple):
     negated: bool = False
     missing: bool = False
 
+
+class Condition(_Restriction):
+    """A restriction on one feature: `feature, lower, upper, categories, negated, missing`.
+
+    A missing value meets it if `missing` is true. A number, date or duration meets it if
+    `lower < value <= upper`, where None is no bound. A category meets it if it is in
+    `categories` or, with `negated`, if it is not. `categories` is None for a feature that has
+    no categories.
+    """
+
+    # For a model's condition: its feature's bins, and the codes that meet it as an integer's bits.
+    _codes: tuple[FeatureBins, int] | None = None
+
     def matches(self, values: Any) -> AnyArray:
-        """Whether each value of a column meets the condition."""
+        """Whether each value of a column meets the condition.
+
+        A model's condition reads the values as the model does, so "$120" is the number 120.
+        """
         column = pd.Series(values)
+        if self._codes is None:
+            return self._matches_fields(column)
+        bins, codes = self._codes
+        read = read_column(bins.name, cells_of(column), bins.type)
+        found = Binning([bins], True).encode(Table([read], len(column), True))[:, 0]
+        return np.append(_members(codes, bins.n_codes), False)[found]
+
+    def _matches_fields(self, column: "pd.Series[Any]") -> AnyArray:
         absent = column.isna().to_numpy()
         met = column.isin(self.categories or ()).to_numpy() != self.negated
         if self.categories is None or (self.lower, self.upper) != (None, None):
@@ -61,8 +80,20 @@ def _bound(bins: FeatureBins, value: float) -> Any:
     )
 
 
+def _members(codes: int, n_codes: int) -> AnyArray:
+    """Whether each code is in a set. Bit i of `codes` is code i."""
+    packed = np.frombuffer(codes.to_bytes(n_codes // 8 + 1, "little"), np.uint8)
+    return np.unpackbits(packed, count=n_codes, bitorder="little").view(bool)
+
+
 def condition_of(bins: FeatureBins, codes: int) -> Condition:
-    """The condition that a set of codes stands for. Bit i of `codes` is code i."""
+    """The condition that a set of codes stands for."""
+    condition = _fields_of(bins, codes)
+    condition._codes = bins, codes
+    return condition
+
+
+def _fields_of(bins: FeatureBins, codes: int) -> Condition:
     lower = upper = None
     if bins.edges is not None:
         numbers = codes & ((1 << bins.n_number_bins) - 1)
@@ -86,15 +117,14 @@ def condition_of(bins: FeatureBins, codes: int) -> Condition:
     if bins.edges is not None and lower is None and upper is None:
         # Beside words, a bound says that the column has numbers too.
         upper = _bound(bins, np.inf)
-    bits = f"{codes >> bins.n_number_bins:b}"[::-1].ljust(len(bins.categories), "0")
-    inside = [word for word, bit in zip(bins.categories, bits, strict=False) if bit == "1"]
+    inside = _members(codes, bins.n_codes)[bins.n_number_bins :][: len(bins.categories)]
     if bins.has_other:
         negated = bool(codes >> bins.other_code & 1)
     else:
-        negated = len(inside) > max(2, len(bins.categories) - len(inside)) and not bins.type.ordered
-    if negated:
-        inside = [word for word, bit in zip(bins.categories, bits, strict=False) if bit == "0"]
-    return Condition(bins.name, lower, upper, tuple(inside), negated, missing)
+        n_inside = int(np.count_nonzero(inside))
+        negated = n_inside > max(2, len(inside) - n_inside) and not bins.type.ordered
+    listed = tuple(compress(bins.categories, (inside != negated).tolist()))
+    return Condition(bins.name, lower, upper, listed, negated, missing)
 
 
 def value_text(value: Any) -> str:
@@ -168,5 +198,5 @@ def bin_labels(bins: FeatureBins) -> list[str]:
 
 def rare_categories(bins: FeatureBins, sizes: Floats, least_rows: float) -> frozenset[Word]:
     """The categories with too few rows to be named. `sizes` has a number for each code."""
-    own = sizes[bins.n_number_bins :]
-    return frozenset(word for word, n in zip(bins.categories, own, strict=False) if n < least_rows)
+    own = sizes[bins.n_number_bins :][: len(bins.categories)]
+    return frozenset(bins.categories[index] for index in np.flatnonzero(own < least_rows).tolist())

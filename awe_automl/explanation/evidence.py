@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from awe_automl.data import AnyArray, Floats, Word, show_few
+from awe_automl.data import LEAST_ROWS, AnyArray, Floats, Word, show_few
 from awe_automl.data.bins import Binning
 from awe_automl.explanation.conditions import (
     Condition,
@@ -20,6 +20,7 @@ from awe_automl.explanation.engines import Engine, means_of, sizes_of
 # For each feature that it restricts, the codes that meet a combination, as an integer's bits.
 Combination = dict[int, int]
 _SHORT = 3  # conditions
+_TINY_TABLE = 100  # rows
 _Z = 1.959964  # for 95% intervals
 
 
@@ -61,6 +62,9 @@ class Evidence:
     classes: AnyArray | None = None
     target_name: str | None = None
     offset: float = 0.0  # taken from a numeric target before it was summed
+    row_weight: float = 1.0  # of a usual training row
+    least_shown: float = LEAST_ROWS  # a group of this weight has at least ten rows
+    beats_constant: bool = True
     hidden: dict[int, frozenset[Word]] = field(default_factory=dict)
 
     @property
@@ -74,6 +78,12 @@ class Evidence:
     def bin_sizes(self) -> list[Floats]:
         """For each feature, the training rows with no bin, then those in each bin."""
         return self.binning.by_feature(sizes_of(self.bin_sums, self.n_classes))
+
+    @property
+    def least_in_reasons(self) -> float:
+        """The weight that a reason needs. A tiny table has nothing to say without small groups."""
+        n_rows = sizes_of(self.engine.lattice.sums[0], self.n_classes) / self.row_weight
+        return self.least_shown if n_rows >= _TINY_TABLE - 1e-6 else 0.0
 
     def hiding_categories_below(self, least_rows: float) -> "Evidence":
         pairs = zip(self.binning.features, self.bin_sizes(), strict=True)

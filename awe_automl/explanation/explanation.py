@@ -1,27 +1,25 @@
 """Why each row got its prediction."""
 
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from awe_automl.data import Codes, Floats
+from awe_automl.data import LEAST_ROWS, Codes, Floats
 from awe_automl.data.date_text import from_seconds
 from awe_automl.data.table import Table
-from awe_automl.explanation.conditions import value_text
+from awe_automl.explanation.conditions import bound_text, value_text
 from awe_automl.explanation.engines import sizes_of
 from awe_automl.explanation.evidence import (
     Combination,
     Evidence,
     Reasons,
     amount_text,
-    count_text,
     merge_same,
     percent_text,
     pick_distinct,
 )
-
-_FEW_ROWS = 10
 
 
 class _Lines(NamedTuple):
@@ -84,6 +82,12 @@ class Explanation:
             f"{self.units}; see reasons(row), combinations(row) and plot(row)>"
         )
 
+    @cached_property
+    def _discreet_evidence(self) -> Evidence:
+        if self.evidence.hidden:
+            return self.evidence
+        return self.evidence.hiding_categories_below(self.evidence.least_in_reasons)
+
     def output(self, row: int, label: Any = None) -> int:
         """The position of the class named, or else of the one predicted for the row."""
         if not isinstance(row, (int, np.integer)) or not -len(self) <= row < len(self):
@@ -129,13 +133,19 @@ class Explanation:
     def reasons(self, row: int, top: int = 5, label: Any = None) -> Reasons:
         """The lines of `combinations` that moved the prediction most, without near-copies.
 
-        The frame has a further column, `reason`, and prints as those sentences.
+        The frame has a further column, `reason`, and prints as those sentences. With 100 or more
+        training rows, none is about fewer than ten, or names a category of fewer.
         """
         output = self.output(row, label)
         lines = self._lines(row, output)
-        order = pick_distinct(lines.combinations, lines.sizes, np.abs(lines.contributions), top)
-        own = lines.take(order)
-        reasons = self.evidence.reasons(
+        strengths = np.abs(lines.contributions) * (lines.sizes >= self.evidence.least_in_reasons)
+        # A lone condition that pulls against its own feature only trims that feature's others.
+        totals = self.contributions[row, :, output]
+        for line, combination in enumerate(lines.combinations):
+            if len(combination) == 1 and lines.contributions[line] * totals[min(combination)] < 0:
+                strengths[line] = 0
+        own = lines.take(pick_distinct(lines.combinations, lines.sizes, strengths, top))
+        reasons = self._discreet_evidence.reasons(
             own.combinations, own.nodes, own.parents, output, **own.columns
         )
         reasons.heading = f"Row {row}: {self.summary(row, label)}"
@@ -174,14 +184,36 @@ class Explanation:
         return value_text(from_seconds(number, bins.type.kind, bins.type.utc))
 
     def notes(self, row: int) -> list[str]:
-        """Warnings that the row has unseen values, or rests on little evidence."""
+        """Warnings of unseen or extreme values, of little evidence, and of a useless model."""
         return self._notes(row, self._lines(row, self.output(row)))
+
+    def _range_notes(self, row: int, feature: int, low: float, high: float) -> list[str]:
+        numbers, bins = (
+            self._table.columns[feature].numbers,
+            self.evidence.binning.features[feature],
+        )
+        if numbers is None or self._codes[row, feature] < 0:
+            return []
+        if not (numbers[row] < low or numbers[row] > high):
+            return []
+        ends = " to ".join(bound_text(bins, float(f"{end:.15g}")) for end in (low, high))
+        return [
+            f"{bins.name} is {self.value(row, feature)}, outside the training range of about "
+            f"{ends}; it counts as the {'lowest' if numbers[row] < low else 'highest'} values seen."
+        ]
 
     def _notes(self, row: int, lines: _Lines) -> list[str]:
         notes = []
+        if not self.evidence.beats_constant:
+            notes.append(
+                "On held-out rows this model was not clearly better than a constant, so its "
+                "reasons may be chance."
+            )
         sizes = self.evidence.bin_sizes()
         for feature, code in enumerate(self._codes[row].tolist()):
             bins = self.evidence.binning.features[feature]
+            if bins.span is not None:
+                notes += self._range_notes(row, feature, *bins.span)
             if bins.ignored or code not in (-1, bins.other_code):
                 continue
             cell = f"{bins.name} is {self.value(row, feature)}"
@@ -194,10 +226,10 @@ class Explanation:
         moved = np.abs(lines.contributions)
         if not moved.any():
             notes.append("There is little evidence: the row meets no combination that matters.")
-        elif moved[lines.sizes < _FEW_ROWS].sum() > 0.4 * moved.sum():
+        elif moved[lines.sizes < LEAST_ROWS * self.evidence.row_weight].sum() > 0.4 * moved.sum():
             notes.append(
                 "There is little evidence: much of this prediction comes from combinations of "
-                f"fewer than {count_text(_FEW_ROWS)} training rows."
+                f"fewer than {LEAST_ROWS} training rows."
             )
         return notes
 

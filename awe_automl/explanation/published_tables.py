@@ -26,7 +26,7 @@ def _condition_text(bins: FeatureBins, code: int) -> str:
 class PublishedTables:
     """Follows one row's flow, keeping apart what left the root through each condition."""
 
-    def __init__(self, evidence: Evidence, row: Codes, output: int) -> None:
+    def __init__(self, evidence: Evidence, row: Codes, output: int, least_rows: float = 0) -> None:
         self.output = output
         self.trace = trace = evidence.engine.core.trace(row)
         parents = trace.parents
@@ -42,6 +42,7 @@ class PublishedTables:
         self.n_top = parents.count(0)
         self._follow_flow([line_of[parent] for parent in parents], trace.flows)
         self._merge_into_subsets()
+        self.is_shown = self.counts.sum(axis=1) >= least_rows
 
     def _follow_flow(self, out_of: list[int], flows: Floats) -> None:
         inflows, outflows = np.zeros_like(self.counts), np.zeros_like(self.counts)
@@ -80,8 +81,9 @@ class PublishedTables:
         self.lines = order[self.weights[order].any(axis=1)].tolist()
 
     def combos(self) -> pd.DataFrame:
-        lines, classes = self.lines, range(self.counts.shape[1])
-        depth = range(max(len(self.features[line]) for line in lines))
+        lines = [line for line in self.lines if self.is_shown[line]]
+        classes = range(self.counts.shape[1])
+        depth = range(max((len(self.features[line]) for line in lines), default=0))
         columns: dict[str, object] = {"level": [len(self.features[line]) for line in lines]}
         for i in depth:
             own = (self.features[line][i : i + 1] for line in lines)
@@ -106,6 +108,8 @@ class PublishedTables:
         rows = []
         for feature, text in self.texts.items():
             alone = self.line_of_features.get((feature,))
+            if alone is not None and not self.is_shown[alone]:
+                continue
             own = np.nan if alone is None else self.frequencies[alone, self.output]
             mean = weighted[feature] / weights[feature] if weights[feature] else own
             rows.append((text, weights[feature], mean, own))
@@ -121,6 +125,7 @@ class PublishedTables:
                 flows[link],
             )
             for link, line in enumerate(self.into[: self.n_top])
+            if self.is_shown[line]
         ]
         return _heaviest_first(rows, "weighted_probability", "original_probability", "weight")
 

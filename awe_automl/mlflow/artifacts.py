@@ -13,7 +13,6 @@ from awe_automl.data.bins import Binning
 from awe_automl.data.writing import write_csv
 from awe_automl.models.lattice_model import LatticeModel
 from awe_automl.models.published import AWE_ML
-from awe_automl.report.drawing import LEAST_ROWS
 from awe_automl.report.model_plots import overview_of
 from awe_automl.report.page import MOST_EXPLAINED
 
@@ -63,7 +62,11 @@ def _write_explained_rows(model: LatticeModel, rows: Any, folder: Path) -> None:
         }
         write_csv(pd.DataFrame(terms), folder / f"row_{row}_contributions.csv")
         if isinstance(model, AWE_ML):
-            model.analyze_single_probability(table.take(np.array([row])), folder / f"row_{row}")
+            frames = model.published_tables(
+                table.take(np.array([row])), explanation.evidence.least_in_reasons
+            )
+            for name, frame in frames.items():
+                write_csv(frame, folder / f"row_{row}_{name}.csv")
 
 
 def write_artifacts(given: Any, model: Any, folder: Path, explain: Any) -> None:
@@ -81,7 +84,8 @@ def write_artifacts(given: Any, model: Any, folder: Path, explain: Any) -> None:
     importances = pd.DataFrame({"feature": overview.names, "importance": overview.importances()})
     write_csv(importances.sort_values("importance", ascending=False), tables / "importances.csv")
     write_csv(
-        _reasons_frame(overview.combinations(50, None, LEAST_ROWS)), tables / "top_combinations.csv"
+        _reasons_frame(overview.combinations(50, None, overview.evidence.least_shown)),
+        tables / "top_combinations.csv",
     )
     if table is not None:
         _write_explained_rows(model, table, tables)

@@ -1,7 +1,6 @@
 """Logs each fit that the user starts, and none that another estimator does."""
 
 import functools
-import sys
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
@@ -9,22 +8,26 @@ from dataclasses import dataclass
 from typing import Any
 
 import mlflow
+import optuna
+import sklearn.base
+import sklearn.utils.parallel
+from mlflow.utils.autologging_utils import (
+    AUTOLOGGING_INTEGRATIONS,
+    autologging_integration,
+)
+from mlflow.utils.autologging_utils.logging_and_warnings import (
+    NonMlflowWarningsBehaviorForCurrentThread,
+)
+from mlflow.utils.autologging_utils.safety import safe_patch
 
 from awe_automl.data.table import Table, type_table
 from awe_automl.mlflow import tracking
-from awe_automl.mlflow.flavor import log_model
+from awe_automl.mlflow.flavor import FLAVOR_NAME, log_model
 from awe_automl.models.branched import BranchedModel
+from awe_automl.models.inner_fits import inner_fits, is_inner_fit
 from awe_automl.models.lattice_model import LatticeModel
 from awe_automl.models.match import MatchModel
 from awe_automl.models.published import AWE_ML
-
-# A fit called from these is one of many that make up the user's own call.
-_INNER_CALLERS = (
-    *("awe_automl.tuning", "awe_automl.cli", "awe_automl.distributed", "optuna.study"),
-    *("sklearn.model_selection", "sklearn.ensemble", "sklearn.calibration", "sklearn.multi"),
-    *("sklearn.feature_selection", "sklearn.utils.parallel"),
-)
-_originals: dict[type, Callable[..., Any]] = {}
 
 
 @dataclass
@@ -32,13 +35,31 @@ class _Options:
     log_models: bool
     log_datasets: bool
     silent: bool
+    # What `mlflow.autolog` had last been told. It turns off only the flavors that MLflow ships.
+    global_settings: Any
+
+    @property
+    def turned_off_since(self) -> bool:
+        settings = AUTOLOGGING_INTEGRATIONS.get("mlflow", {})
+        return settings is not self.global_settings and bool(settings.get("disable"))
 
 
-def _is_inner_fit() -> bool:
-    frame: Any = sys._getframe()
-    while frame and not frame.f_globals.get("__name__", "").startswith(_INNER_CALLERS):
-        frame = frame.f_back
-    return frame is not None
+@contextmanager
+def _marking_config_context(**settings: Any) -> Iterator[None]:
+    with sklearn.config_context(**settings), inner_fits():
+        yield
+
+
+@functools.cache
+def _mark_outer_calls() -> None:
+    """Make fits inside pipelines, ensembles, cross-validation and studies known as inner ones.
+
+    scikit-learn enters `config_context` around each `fit` and each parallel task. Patching those
+    methods instead would displace MLflow's own autologging of them.
+    """
+    for module in (sklearn.base, sklearn.utils.parallel):
+        module.config_context = _marking_config_context
+    optuna.Study.optimize = inner_fits()(optuna.Study.optimize)  # type: ignore[method-assign]
 
 
 @contextmanager
@@ -46,9 +67,11 @@ def _only_warning(silent: bool) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        if not silent:
+        with NonMlflowWarningsBehaviorForCurrentThread(
+            disable_warnings=silent, reroute_warnings=False
+        ):
             warnings.warn(
-                f"The model is fitted, but MLflow could not log it: {error}", stacklevel=4
+                f"The model is fitted, but MLflow could not log it: {error}", stacklevel=1
             )
 
 
@@ -67,16 +90,14 @@ def _log_fit(fitted: Any, X: Any, y: Any, options: _Options, run_id: str | None)
 
 
 def _typed(model: LatticeModel, X: Any) -> Table:
-    categories = [
-        j for j, own in enumerate(model.schema_.types) if own.kind in ("category", "ignored")
-    ]
-    return type_table(X, categories)
+    return type_table(X, [own.kind in ("category", "ignored") for own in model.schema_.types])
 
 
-def _logging(fit: Callable[..., Any], options: _Options, is_search: bool) -> Callable[..., Any]:
-    @functools.wraps(fit)
-    def logged_fit(self: Any, X: Any, y: Any, *arguments: Any, **keywords: Any) -> Any:
-        if _is_inner_fit():
+def _logging(options: _Options, is_search: bool) -> Callable[..., Any]:
+    def logged_fit(
+        fit: Callable[..., Any], self: Any, X: Any, y: Any, *arguments: Any, **keywords: Any
+    ) -> Any:
+        if is_inner_fit() or options.turned_off_since:
             return fit(self, X, y, *arguments, **keywords)
         tracker = tracking.TrialTracker()
         if is_search:
@@ -95,18 +116,33 @@ def _logging(fit: Callable[..., Any], options: _Options, is_search: bool) -> Cal
     return logged_fit
 
 
+@autologging_integration(FLAVOR_NAME)  # type: ignore[untyped-decorator]
 def autolog(
-    log_models: bool = True, log_datasets: bool = True, disable: bool = False, silent: bool = False
+    log_models: bool = True,
+    log_datasets: bool = True,
+    disable: bool = False,
+    silent: bool = False,
+    exclusive: bool = False,
 ) -> None:
     """Log every later fit of our models to MLflow, in the active run or a new one.
 
     A fit logs its parameters, validation metrics, a digest of its data, and the model. A search
     also logs a child run for each trial, and its plots. Nothing is registered, and no match model
-    is logged. If tracking fails, the fit still returns, with a warning unless `silent`.
+    is logged; nor is a fit that is a step of a pipeline, an ensemble or cross-validation.
+
+    Parameters
+    ----------
+    log_models, log_datasets : bool
+    disable : bool
+        Turns it off again, as `mlflow.autolog(disable=True)` does.
+    silent : bool
+        If tracking fails, the fit still returns, with a warning unless this is set.
+    exclusive : bool
+        Whether to log nothing inside a run that you started yourself.
     """
     from awe_automl.tuning import AWESearchCV
 
+    _mark_outer_calls()
+    options = _Options(log_models, log_datasets, silent, AUTOLOGGING_INTEGRATIONS.get("mlflow"))
     for kind in (BranchedModel, AWE_ML, MatchModel, AWESearchCV):
-        fit = _originals.setdefault(kind, kind.fit)
-        options = _Options(log_models, log_datasets, silent)
-        kind.fit = fit if disable else _logging(fit, options, kind is AWESearchCV)  # type: ignore[method-assign]
+        safe_patch(FLAVOR_NAME, kind, "fit", _logging(options, kind is AWESearchCV))

@@ -1,20 +1,22 @@
 """Gives `mlflow.models.evaluate` the probabilities that it asks only its own flavors for."""
 
 import tempfile
+import time
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from mlflow import MlflowClient
-from mlflow.models.evaluation import EvaluationResult, ModelEvaluator
+from mlflow.entities import Metric
+from mlflow.models.evaluation import EvaluationResult
 from mlflow.models.evaluation.artifacts import ImageEvaluationArtifact
+from mlflow.models.evaluation.evaluators.classifier import ClassifierEvaluator
 from mlflow.models.evaluation.evaluators.shap import ShapEvaluator
 from sklearn import metrics
 
 from awe_automl.data import AnyArray, Floats
 from awe_automl.mlflow.flavor import FLAVOR_NAME
-from awe_automl.mlflow.tracking import log_values
 
 
 def _is_ours(model: Any) -> bool:
@@ -68,18 +70,25 @@ def _log_curves(
     return artifacts
 
 
-class ProbabilityEvaluator(ModelEvaluator):
-    """Adds log loss, ROC AUC and curves for our classifiers."""
+class ClassifierWithProbabilities(ClassifierEvaluator):
+    """MLflow's classifier evaluator, with log loss, ROC AUC and curves for our models too."""
 
-    @classmethod
-    def can_evaluate(cls, *, model_type: Any, evaluator_config: Any, **_: Any) -> bool:
-        return bool(model_type == "classifier")
+    def evaluate(self, *, model: Any = None, **options: Any) -> Any:
+        result = super().evaluate(model=model, **options)
+        if _is_ours(model) and hasattr(raw := model.get_raw_model(), "predict_proba"):
+            self._add_probabilities(result, raw, **options)
+        return result
 
-    def evaluate(
-        self, *, dataset: Any, run_id: str, evaluator_config: Any, model: Any = None, **options: Any
-    ) -> Any:
-        if not _is_ours(model) or not hasattr(raw := model.get_raw_model(), "predict_proba"):
-            return None
+    def _add_probabilities(
+        self,
+        result: EvaluationResult,
+        raw: Any,
+        dataset: Any,
+        run_id: str,
+        evaluator_config: Any,
+        model_id: str | None = None,
+        **_: Any,
+    ) -> None:
         labels = pd.Index(raw.classes_).get_indexer(pd.Index(dataset.labels_data))
         if (labels < 0).any():
             raise ValueError(
@@ -102,19 +111,31 @@ class ProbabilityEvaluator(ModelEvaluator):
             prefix + name: score
             for name, score in _scores(truth, probabilities, positive, weights).items()
         }
-        if options.get("model_id") is None:  # otherwise MLflow logs them itself
-            log_values(run_id, {}, scores)
+        now = int(time.time() * 1000)
+        linked = {
+            "model_id": model_id,
+            "dataset_name": dataset.name,
+            "dataset_digest": dataset.digest,
+        }
+        MlflowClient().log_batch(
+            run_id,
+            [
+                Metric(name, score, now, 0, **linked, run_id=run_id)
+                for name, score in scores.items()
+            ],
+        )
         shown = [positive] if len(raw.classes_) == 2 else slice(None)
         curves = (
             _log_curves(run_id, prefix, truth[:, shown], probabilities[:, shown], weights)
             if len(scores) > 1
             else {}
         )
-        return EvaluationResult(scores, curves, run_id)
+        result.metrics.update(scores)
+        result.artifacts.update(curves)
 
 
 class ShapUnlessExact(ShapEvaluator):
-    """MLflow's SHAP evaluator, but for our models, which carry exact explanations."""
+    """MLflow's SHAP evaluator, which fails on text. Our models carry exact explanations instead."""
 
     def evaluate(self, *, model: Any = None, **options: Any) -> Any:
         return None if _is_ours(model) else super().evaluate(model=model, **options)

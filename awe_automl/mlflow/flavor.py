@@ -14,7 +14,7 @@ from mlflow.models.model import ModelInfo
 
 from awe_automl import __version__, persistence
 from awe_automl.mlflow import packaging
-from awe_automl.mlflow.serving import MODEL_FILE, OUTPUT_PARAMETER, signature_for
+from awe_automl.mlflow.serving import MODEL_FILE, signature_for, with_output
 from awe_automl.models.match import MatchModel
 
 FLAVOR_NAME = "awe_automl"
@@ -26,7 +26,7 @@ def _checked(model: Any, include_training_rows: bool) -> Any:
     if isinstance(best, MatchModel) and not include_training_rows:
         raise ValueError(
             "A match model is its training rows, so logging it publishes them. Pass "
-            "include_training_rows=True (--include-training-rows) if that is intended."
+            "include_training_rows=True if that is intended."
         )
     return best
 
@@ -69,14 +69,15 @@ def save_model(
     best, folder = _checked(model, include_training_rows), Path(path)
     if folder.exists() and (folder.is_file() or any(folder.iterdir())):
         raise FileExistsError(f"{str(folder)!r} exists and is not empty. Pass a new folder.")
-    if isinstance(signature, ModelSignature):
-        signature = ModelSignature(
-            signature.inputs, signature.outputs, signature.params or OUTPUT_PARAMETER
-        )
-    elif signature is None:
-        signature = signature_for(best)
+    signature = (
+        signature_for(best) if signature is None or signature is True else with_output(signature)
+    )
     requirements = None
-    if conda_env is None:
+    if conda_env is not None:
+        conda_env = packaging.with_archive(conda_env)
+        if pip_requirements is not None or extra_pip_requirements is not None:
+            raise ValueError("Pass either conda_env or pip requirements, not both.")
+    else:
         given = (
             packaging.default_requirements()
             if pip_requirements is None

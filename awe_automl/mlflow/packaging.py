@@ -1,11 +1,15 @@
 """A logged model's requirements. The package is on no index, so the model carries its source."""
 
 import io
+import os
 import re
 import tarfile
 from functools import cache
 from importlib import metadata
 from pathlib import Path
+from typing import Any
+
+import yaml
 
 from awe_automl import __version__
 
@@ -48,6 +52,21 @@ def source_archive() -> bytes:
             entry.size, entry.mtime = len(content), 1_600_000_000
             archive.addfile(entry, io.BytesIO(content))
     return stream.getvalue()
+
+
+def with_archive(conda_env: Any) -> dict[str, Any]:
+    """A conda environment, given as a mapping or a YAML file, that also installs this package."""
+    is_path = isinstance(conda_env, (str, os.PathLike))
+    given = yaml.safe_load(Path(conda_env).read_bytes()) if is_path else conda_env
+    dependencies = given.get("dependencies", [])
+    from_conda = [own for own in dependencies if not (isinstance(own, dict) and "pip" in own)]
+    from_pip = [name for own in dependencies if own not in from_conda for name in own["pip"]]
+    if not any(re.match(r"pip\b(?!-)", str(own)) for own in from_conda):
+        from_conda.append("pip")
+    return {
+        **given,
+        "dependencies": [*from_conda, {"pip": list(dict.fromkeys([*from_pip, ARCHIVE]))}],
+    }
 
 
 def default_requirements() -> list[str]:

@@ -31,14 +31,26 @@ def promote(
     A new alias is set at once. An existing one moves only with `force`, or if this version has the
     lower log loss (or RMSE) on the rows X and y.
     """
+    return move_alias(name, version, alias, X, y, force, ("test rows X and y", "force=True"))
+
+
+def move_alias(
+    name: str,
+    version: int | str,
+    alias: str,
+    X: Any,
+    y: Any,
+    force: bool,
+    remedies: tuple[str, str],
+) -> str:
+    """`promote`, with the caller's own words for passing test rows and for forcing it."""
     client = MlflowClient()
     holder = client.get_registered_model(name).aliases.get(alias)
     moves, why = True, "forced" if holder else "it was not set"
     if holder is not None and not force:
         moves, why = (
             False,
-            "to move it, pass test rows (--test) on which the new model does better, "
-            "or force it (--force)",
+            f"to move it, pass {remedies[0]} on which the new model does better, or {remedies[1]}",
         )
         if X is not None:
             metric, new = _loss(f"models:/{name}/{version}", X, y)
@@ -47,7 +59,7 @@ def promote(
                 moves = new < old
                 why = f"the test {metric} is {new:.5g}, against {old:.5g} for version {holder}"
             except ValueError as error:
-                why = f"it fails on the test rows: {str(error).rstrip('.')}. Use --force"
+                why = f"it fails on the test rows: {str(error).rstrip('.')}. Pass {remedies[1]}"
     if not moves:
         return f"Alias {alias!r} stays on version {holder}: {why}."
     client.set_registered_model_alias(name, alias, str(version))

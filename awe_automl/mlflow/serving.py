@@ -13,23 +13,40 @@ from mlflow.types.schema import AnyType
 from awe_automl import persistence
 from awe_automl.data import show_few
 from awe_automl.models.base import AWEEstimator
+from awe_automl.models.binner import Binner
 from awe_automl.models.lattice_model import LatticeModel
 
 MODEL_FILE = "model.awe"
-OUTPUT_PARAMETER = ParamSchema([ParamSpec("output", DataType.string, "labels")])
+_OUTPUT = ParamSpec("output", DataType.string, "labels")
 _LABEL_TYPES = {"b": DataType.boolean, "i": DataType.long, "u": DataType.long, "f": DataType.double}
 
 
+def with_output(signature: ModelSignature | bool) -> ModelSignature:
+    """MLflow drops a parameter that the signature lacks, so even `False` must declare this one."""
+    if not isinstance(signature, ModelSignature):
+        return ModelSignature(params=ParamSchema([_OUTPUT]))
+    given = list(signature.params or [])
+    params = given + [_OUTPUT] * all(own.name != _OUTPUT.name for own in given)
+    return ModelSignature(signature.inputs, signature.outputs, ParamSchema(params))
+
+
 def signature_for(model: AWEEstimator) -> ModelSignature:
-    """A concrete column type would reject or change some valid value, so the model checks."""
-    inputs = outputs = None
-    if model.schema_.named:
-        inputs = Schema([ColSpec(AnyType(), name) for name in model.schema_.names])
+    """A concrete column type would reject or change some valid value, so the model checks.
+
+    MLflow finds only columns whose labels are text, so any others are left to the model too.
+    """
+    inputs, names = None, model.schema_.needed
+    if model.schema_.named and names and not model._odd_labels:
+        inputs = Schema([ColSpec(AnyType(), name) for name in names])
     if hasattr(model, "predict"):
         labels = getattr(model, "classes_", getattr(model, "words_", np.empty(0))[1:])
-        kind = _LABEL_TYPES.get(labels.dtype.kind if len(labels) else "f", DataType.string)
-        outputs = Schema([ColSpec(kind)])
-    return ModelSignature(inputs, outputs or Schema([ColSpec(AnyType())]), OUTPUT_PARAMETER)
+        outputs = [
+            ColSpec(_LABEL_TYPES.get(labels.dtype.kind if len(labels) else "f", DataType.string))
+        ]
+    else:
+        kind = DataType.long if isinstance(model, Binner) else DataType.double
+        outputs = [ColSpec(kind, name) for name in model.get_feature_names_out()]
+    return with_output(ModelSignature(inputs, Schema(list(outputs))))
 
 
 def _explanation_frame(model: LatticeModel, X: Any) -> pd.DataFrame:
@@ -73,9 +90,12 @@ class ServedModel:
 
     def _transformed(self, X: Any) -> pd.DataFrame:
         frame = pd.DataFrame(self.model.transform(X), columns=self.model.get_feature_names_out())
-        # JSON has no NaN and no infinity.
-        gaps = frame.isna() | frame.isin([np.inf, -np.inf])
-        return frame.astype(object).mask(gaps, None) if gaps.to_numpy().any() else frame
+        frame = frame.infer_objects()
+        # JSON has no NaN and no infinity, and Spark drops a column of objects.
+        for name in frame.select_dtypes("float"):
+            if not np.isfinite(frame[name]).all():
+                frame[name] = frame[name].astype("Float64").where(np.isfinite(frame[name]))
+        return frame
 
     def predict(self, data: Any, params: dict[str, Any] | None = None) -> Any:
         output = (params or {}).get("output", "labels")

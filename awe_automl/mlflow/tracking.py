@@ -101,7 +101,7 @@ def log_dataset(run_id: str, table: Table, y: Any) -> None:
 class TrialTracker:
     """A search callback that logs each trial as a child run, on a thread of its own.
 
-    The parent is the active run, or else the one that the study had before, or else a new one.
+    The parent is the active run, or else the study's earlier one in this experiment, or a new one.
     """
 
     def __init__(self) -> None:
@@ -124,11 +124,12 @@ class TrialTracker:
     def _open(self, study: "Study") -> MlflowClient:
         client = MlflowClient()
         earlier = study.user_attrs.get(_PARENT)
-        try:
-            run = client.get_run(known) if (known := self.run_id or earlier) else None
-        except mlflow.MlflowException:  # the study was tracked in another store
-            run = None
-        if run is None or run.info.lifecycle_stage != "active":
+        run: Any = client.get_run(self.run_id) if self.run_id else None
+        if run is None and re.fullmatch(r"\w+", earlier or ""):
+            # This looks only in the current experiment, and not at deleted runs.
+            found = mlflow.search_runs(filter_string=f"run_id = '{earlier}'", output_format="list")
+            run = next(iter(found), None)
+        if run is None:
             with mlflow.start_run(run_name="search") as run:
                 study.set_user_attr(_PARENT, run.info.run_id)
         elif earlier is None:
@@ -199,6 +200,8 @@ def log_fit(run_id: str, fitted: Any) -> None:
     if model is not fitted:
         _log_search(run_id, fitted)
     log_values(run_id, _parameters_of(model) if model is fitted else {}, _validation_metrics(model))
+    if validation := getattr(model, "validation_", None):
+        MlflowClient().set_tag(run_id, "validation", validation.heading)
 
 
 def metric_key(prefix: str, name: str, taken: Mapping[str, Any]) -> str:

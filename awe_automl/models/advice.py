@@ -24,7 +24,7 @@ def directions_of(advice: Any, parameter: str, table: Table, n_classes: int) -> 
                 f"{parameter} must map columns to +1 or -1, or list a direction for each of the "
                 f"{len(names)} columns; got {advice!r}."
             )
-        advice = dict(enumerate(advice))
+        advice = dict(zip(names, advice, strict=True))
     directions = [0] * len(names)
     for position, direction in zip(
         positions_of(advice, names, parameter), advice.values(), strict=True

@@ -1,23 +1,25 @@
 """Threshold lattices: the default models."""
 
+import threading
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from awe_automl import _core
 from awe_automl.data import Floats
 from awe_automl.data.table import Table
 from awe_automl.data.targets import read_weights
-from awe_automl.explanation.engines import AveragedEngine, sizes_of
+from awe_automl.explanation.engines import AveragedEngine, means_of, sizes_of
 from awe_automl.models import averaging
 from awe_automl.models.branched import BranchedModel, Steps
 from awe_automl.models.calibration import Calibration, fit_line, fit_softmax
 from awe_automl.models.lattice_model import LatticeClassifier, LatticeRegressor
 from awe_automl.models.parameters import AUTO, Rule, store_arguments, whole
-from awe_automl.models.training import Training
+from awe_automl.models.rows import DealtRows
 
 _GROWTH = ("n_branches", "max_depth", "node_split_fraction", "cuts", "n_min_to_add_leaf")
+# Counts are read, changed and replaced in one step, so that threads lose none.
+_recounting = threading.RLock()
 
 
 class AveragedModel(BranchedModel):
@@ -25,7 +27,10 @@ class AveragedModel(BranchedModel):
 
     _saved: ClassVar[tuple[str, ...]] = (*BranchedModel._saved, "calibration_")
     _rules: ClassVar[dict[str, Rule]] = {"n_branches": AUTO | whole(1, 100_000)}
+    _optional: ClassVar[tuple[str, ...]] = (*BranchedModel._optional, "limits")
     engine_: AveragedEngine
+    # Calibration stretches an average, but never past the range of the target.
+    _limits: tuple[float, float] | None = None
 
     def __init__(
         self,
@@ -47,34 +52,34 @@ class AveragedModel(BranchedModel):
     ) -> None:
         store_arguments(locals())
 
-    def _fit_rows(
-        self, table: Table, training: Training, rows: _core.DistinctRows, steps: Steps
-    ) -> None:
+    def _fit_rows(self, table: Table, rows: DealtRows, steps: Steps) -> None:
+        training, design = rows.training, rows.design
         n_classes, n_threads = training.n_classes, self._n_threads()
         shifts = self._class_shifts(training) if n_classes else 0.0
         options = {name: getattr(self, name) for name in _GROWTH}
-        options |= {"max_nodes": self._node_budget(n_classes), "seed": self._seed()}
+        options |= {"max_nodes": self._node_budget(n_classes)}
         growth = table.remember(
             "growth",
             (rows, *options.values()),
-            lambda: averaging.grow(training, rows, options, n_threads, steps),
+            lambda: averaging.grow(rows, options, n_threads, steps),
         )
-        supports = averaging.supports_for(self.n_max_classify, self.noise_exponent, rows.unit)
-        best, _, estimates, values, observations = growth.grower.choose(
-            growth.branches, supports, n_threads
-        )
+        supports = averaging.supports_for(self.n_max_classify, self.noise_exponent, design.unit)
+        best, _, estimates, judges = growth.grower.choose(growth.branches, supports, n_threads)
         engine = AveragedEngine(growth.lattice, *supports[best])
-        estimates = engine.for_each_class(estimates, 1)
+        estimates, values = engine.for_each_class(estimates, 1), rows.values[judges.pieces]
         calibration = Calibration.identity(n_classes)
         if self.calibrate and len(values) and n_classes:
-            calibration = fit_softmax(estimates, values.astype(np.intp), observations)
+            calibration = fit_softmax(estimates, values.astype(np.intp), judges.observations)
         elif self.calibrate and len(values):
-            calibration = fit_line(estimates, values, observations, engine.base_values()[0])
+            truth = values.clip(*design.limits)
+            calibration = fit_line(estimates, truth, judges.observations, design.centre)
         self._adopt(training, engine)
         self.calibration_ = calibration._replace(biases=calibration.biases + shifts)
+        self._limits = None if n_classes else training.as_targets(design.limits)
         if len(values):
+            outputs = self._finish(averaging.level_blocks(estimates, rows, judges))
             self.validation_ = self._validate(
-                self._finish(estimates), values, observations * rows.unit
+                outputs, values, judges.weights, design.method, judges.units
             )
 
     def _finish_loading(self) -> None:
@@ -83,7 +88,8 @@ class AveragedModel(BranchedModel):
             raise ValueError("the calibration does not match the classes")
 
     def _finish(self, estimates: Floats) -> Floats:
-        return self.calibration_.apply(estimates) + self.offset_
+        outputs = self.calibration_.apply(estimates) + self.offset_
+        return outputs if self._limits is None else outputs.clip(*self._limits)
 
     def count_rows(self, X: Any, y: Any, sample_weight: Any = None) -> tuple[Floats, Floats]:
         """What these rows add to each node and to each bin. Counts of different rows add up."""
@@ -99,21 +105,42 @@ class AveragedModel(BranchedModel):
 
     def set_counts(self, node_sums: Floats, bin_sums: Floats) -> Self:
         """Replace all counts with a sum of results of `count_rows`."""
-        self.engine_, self.bin_sums_ = self.engine_.with_sums(node_sums), bin_sums
+        with _recounting:
+            if self._limits is not None:
+                self._widen_limits(node_sums)
+            self.engine_, self.bin_sums_ = self.engine_.with_sums(node_sums), bin_sums
         return self
+
+    def _widen_limits(self, node_sums: Floats) -> None:
+        """Let predictions follow the means that new rows took beyond the training range."""
+        assert self._limits is not None
+        low, high = self._limits
+        before, after = (
+            means_of(sums[node_sums[:, 0] > 0], 0) + self.offset_
+            for sums in (self.engine_.lattice.sums, node_sums)
+        )
+        rounding = 1e-9 * (high - low)
+        low = after[after < np.minimum(before, low) - rounding].min(initial=low)
+        high = after[after > np.maximum(before, high) + rounding].max(initial=high)
+        self._limits = float(low), float(high)
 
     def add_rows(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Count more rows into the lattice. Bins, conditions and calibration stay as they are."""
         self._schema()
         node_sums, bin_sums = self.count_rows(X, y, sample_weight)
-        return self.set_counts(self.engine_.lattice.sums + node_sums, self.bin_sums_ + bin_sums)
+        with _recounting:
+            return self.set_counts(self.engine_.lattice.sums + node_sums, self.bin_sums_ + bin_sums)
 
     def remove_rows(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Take rows out of the counts. They may still have shaped the bins and conditions."""
         self._schema()
+        removed = self.count_rows(X, y, sample_weight)
+        with _recounting:
+            return self.set_counts(*self._counts_less(removed))
+
+    def _counts_less(self, removed: tuple[Floats, Floats]) -> list[Floats]:
         n_classes = self.engine_.lattice.n_classes
         remainders = []
-        removed = self.count_rows(X, y, sample_weight)
         for sums, taken in zip((self.engine_.lattice.sums, self.bin_sums_), removed, strict=True):
             left = sums - taken
             counts = left[:, : n_classes or 1]
@@ -129,7 +156,7 @@ class AveragedModel(BranchedModel):
             raise ValueError(
                 "Removing these rows would leave the model none, so nothing was changed."
             )
-        return self.set_counts(*remainders)
+        return remainders
 
 
 class AWERegressor(LatticeRegressor, AveragedModel):
@@ -177,7 +204,7 @@ class AWEClassifier(LatticeClassifier, AveragedModel):
     Attributes
     ----------
     validation_ : Validation
-        Scores of training rows in the branches that they did not shape.
+        Scores of training rows in the branches that they did not shape, or of `X_val`.
     """
 
     _saved = (*AveragedModel._saved, "classes_")

@@ -4,12 +4,14 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from awe_automl import _core
 from awe_automl.data import AnyArray, Floats
+from awe_automl.holdout.design import Judges
 from awe_automl.models.branched import ALWAYS, Steps
 from awe_automl.models.calibration import linear_fits
-from awe_automl.models.training import Training
+from awe_automl.models.rows import DealtRows
 
 # Each branch picks its conditions without one fold of the rows.
 _FOLDS = 4
@@ -21,43 +23,46 @@ _NUMBER_STYLES = ((0.4, 0), (0.7, 0), (0.5, 8), (0.7, 64))
 _SUPPORTS = ((1, 1), (4, 1), (12, 1), (40, 1), (16, 0.5), (64, 0.5), (256, 0.5), (1024, 0.5))
 _PILOT_ROWS = 2000
 _MOST_ROWS = 200_000  # that one branch picks its conditions from
+_BLOCK_ROWS = 200  # from which a row has next to no part in its block's estimate
 _WIDE = 100  # features, from which a shortlist may pay
 
 Supports = list[tuple[float, float]]
 
 
 class Choice(NamedTuple):
-    """The best of several supports, with its estimates for the rows that a branch held out."""
+    """The best of several supports, with its estimates for the judges that a branch held out."""
 
     position: int
     explained: float
     estimates: Floats
-    values: Floats
-    observations: Floats
+    judges: Judges
 
 
 class Grower:
     """Grows branches, and scores any run of them on the rows that they did not shape."""
 
-    def __init__(self, rows: _core.DistinctRows, n_classes: int, n_validation: int) -> None:
-        self.core = _core.BranchGrower(rows, n_validation)
-        _, self.values, weights = rows.head(n_validation)
-        self.observations, self.n_classes = weights / rows.unit, n_classes
+    def __init__(
+        self, rows: DealtRows, core: _core.TrainingRows, judges: Judges, n_threads: int
+    ) -> None:
+        self.core = _core.BranchGrower(core, judges.pieces, _FOLDS, n_threads)
+        self.rows, self.judges = rows, judges
 
     def choose(self, branches: range, supports: Supports, n_threads: int) -> Choice:
         """The support whose estimates, suitably stretched, have the least squared error."""
         sums, n_votes = self.core.validate(branches, supports, n_threads)
-        voted = n_votes > 0
+        voted, design = n_votes > 0, self.rows.design
         estimates = (sums if voted.all() else sums[:, voted]) / n_votes[voted, None]
-        values, weights = self.values[voted], self.observations[voted]
+        judges = Judges(*(own[voted] for own in self.judges))
         if not voted.any():
-            return Choice(0, 0.0, estimates[0], values, weights)
-        truth: AnyArray = values[:, None]
-        if self.n_classes > 2:
-            truth = truth == np.arange(self.n_classes)
-        explained, _ = linear_fits(estimates, truth.astype(np.float64), weights)
+            return Choice(0, 0.0, estimates[0], judges)
+        truth: AnyArray = self.rows.values[judges.pieces, None]
+        if design.n_classes > 2:
+            truth = truth == np.arange(design.n_classes)
+        elif not design.n_classes:
+            estimates, truth = estimates.clip(*design.limits), truth.clip(*design.limits)
+        explained, _ = linear_fits(estimates, truth.astype(np.float64), judges.weights)
         best = int(np.argmax(explained >= explained.max() * (1 - 1e-9)))
-        return Choice(best, float(explained[best]), estimates[best], values, weights)
+        return Choice(best, float(explained[best]), estimates[best], judges)
 
 
 @dataclass
@@ -81,42 +86,51 @@ def supports_for(n_max_classify: Any, noise_exponent: Any, unit: float) -> Suppo
     return list(dict.fromkeys(supports))
 
 
-def _leaf_size(training: Training, rows: _core.DistinctRows, seed: int, n_threads: int) -> float:
+def level_blocks(estimates: Floats, rows: DealtRows, judges: Judges) -> Floats:
+    """Give a large block of identical rows one estimate, as the model will.
+
+    Taking out each row's own count moves its estimate a little against its own class. In a block
+    that is the only difference between rows, and would count as ranking them all backward.
+    """
+    if rows.given is not None or rows.design.groups is not None or not rows.design.has_ties:
+        return estimates
+    codes = rows.training.codes[rows.design.rows[judges.pieces]]
+    blocks = pd.factorize(_core.hash_rows(codes, rows.training.binning.shapes, 0, 1))[0]
+    sizes = np.bincount(blocks)
+    if sizes.max() < _BLOCK_ROWS:
+        return estimates
+    means = np.column_stack([np.bincount(blocks, own) / sizes for own in estimates.T])
+    return np.where(sizes[blocks, None] >= _BLOCK_ROWS, means[blocks], estimates)
+
+
+def _leaf_size(rows: DealtRows, n_threads: int) -> float:
     """Four branches on a sample show how many rows a node needs to be worth trusting."""
-    n_classes = training.n_classes
+    n_classes = rows.training.n_classes
     least = 1.0 if n_classes else 2.0
-    if len(rows) < 800 or training.sample_size(5) > _PILOT_ROWS:
+    if len(rows) < 800 or rows.training.sample_size(5) > _PILOT_ROWS:
         return least
-    if len(rows) > _PILOT_ROWS:
-        codes, values, weights = rows.head(_PILOT_ROWS)
-        rows = _core.DistinctRows(
-            codes, training.binning.shapes, values, weights, n_classes, seed, 1
-        )
-    grower, settings = (
-        Grower(rows, n_classes, _PILOT_ROWS),
-        _core.SplitSettings(30, 0.4, least, 32, 512),
-    )
-    grower.core.grow(_FOLDS, settings, _FOLDS, _PILOT_ROWS, ALWAYS, 0, n_threads)
+    grower = Grower(rows, *rows.sample(_PILOT_ROWS), n_threads)
+    settings = _core.SplitSettings(30, 0.4, least, 32, 512)
+    grower.core.grow(_FOLDS, settings, _PILOT_ROWS, ALWAYS, 0, n_threads)
     sizes = (3, 6, 12, 25, 50, 100, 200)
-    best = grower.choose(range(_FOLDS), [(size * rows.unit, 1.0) for size in sizes], n_threads)
+    supports = [(size * rows.design.unit, 1.0) for size in sizes]
+    best = grower.choose(range(_FOLDS), supports, n_threads)
     return max(least, (sizes[best.position] - 10) / (8 if n_classes else 5))
 
 
-def _shortlist_length(
-    grower: Grower, rows: _core.DistinctRows, leaf_size: float, n_threads: int
-) -> int:
+def _shortlist_length(grower: Grower, n_varying: int, leaf_size: float, n_threads: int) -> int:
     """Grow a few branches on ever fewer of the best features. Returns 0 if none should go."""
     settings = _core.SplitSettings(30, 0.6, max(leaf_size, 2), 0, 2048)
-    supports, explained = supports_for("auto", "auto", rows.unit), {}
-    length = rows.n_varying
+    supports, explained = supports_for("auto", "auto", grower.rows.design.unit), {}
+    length = n_varying
     while length >= 8:
         branches = range(len(grower.core), len(grower.core) + 2 * _FOLDS)
-        grower.core.grow(len(branches), settings, _FOLDS, 20_000, 2000, length, n_threads)
+        grower.core.grow(len(branches), settings, 20_000, 2000, length, n_threads)
         explained[length] = grower.choose(branches, supports, n_threads).explained
         length //= 3
     # So few branches flatter a short list, whose branches differ less, so it must win clearly.
     length = max(own for own, score in explained.items() if score >= 0.97 * max(explained.values()))
-    return length if length < rows.n_varying else 0
+    return length if length < n_varying else 0
 
 
 def _n_branches(n_rows: int, n_classes: int, max_nodes: int) -> int:
@@ -136,13 +150,8 @@ def _styles(n_classes: int, fraction: Any, cuts: str) -> list[tuple[float, int]]
     ]
 
 
-def grow(
-    training: Training,
-    rows: _core.DistinctRows,
-    options: dict[str, Any],
-    n_threads: int,
-    steps: Steps,
-) -> Growth:
+def grow(rows: DealtRows, options: dict[str, Any], n_threads: int, steps: Steps) -> Growth:
+    training = rows.training
     n_rows, n_classes, max_nodes = len(rows), training.n_classes, options["max_nodes"]
     n_branches, leaf_size = options["n_branches"], options["n_min_to_add_leaf"]
     if n_branches == "auto":
@@ -150,11 +159,13 @@ def grow(
     n_branches = min(n_branches, (max_nodes - 1) // 2)
     nodes_each = (max_nodes - 1) // n_branches + 1
     if leaf_size == "auto":
-        leaf_size = _leaf_size(training, rows, options["seed"], n_threads)
+        leaf_size = _leaf_size(rows, n_threads)
     for_rare_class = min(training.sample_size(60), 200_000 // max(n_classes, 1))
-    grower = Grower(rows, n_classes, max(3000, min(n_rows // 20, 20_000), for_rare_class))
-    is_wide = rows.n_varying >= _WIDE and options["node_split_fraction"] == "auto"
-    n_shortlisted = _shortlist_length(grower, rows, leaf_size, n_threads) if is_wide else 0
+    n_judges = max(3000, min(n_rows // 20, 20_000), for_rare_class)
+    grower = Grower(rows, rows.core, rows.judges(_FOLDS, _FOLDS, n_judges), n_threads)
+    n_varying = sum(n_codes > 1 for n_codes in training.binning.n_codes)
+    is_wide = n_varying >= _WIDE and options["node_split_fraction"] == "auto"
+    n_shortlisted = _shortlist_length(grower, n_varying, leaf_size, n_threads) if is_wide else 0
     first, core = len(grower.core), grower.core
     styles = _styles(n_classes, options["node_split_fraction"], options["cuts"])
     scanned = max(1024, min(n_rows, _MOST_ROWS) // 16, training.sample_size(30))
@@ -164,6 +175,6 @@ def grow(
         share, random_rows = styles[step % len(styles)]
         settings = _core.SplitSettings(options["max_depth"], share, leaf_size, random_rows, scanned)
         n_new = min(per_step, first + n_branches - len(core))
-        core.grow(n_new, settings, _FOLDS, _MOST_ROWS, nodes_each, n_shortlisted, n_threads)
+        core.grow(n_new, settings, _MOST_ROWS, nodes_each, n_shortlisted, n_threads)
     branches = range(first, len(core))
     return Growth(grower, branches, core.join(branches))

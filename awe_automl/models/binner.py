@@ -1,15 +1,17 @@
 """The binner as a transformer."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
+import numpy as np
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 
-from awe_automl.data import Codes
+from awe_automl.data import Codes, Floats
 from awe_automl.data.bin_lists import CategoricalBins, NumericBins, bin_lists
 from awe_automl.data.binning import fine_binning
 from awe_automl.data.bins import Binning
-from awe_automl.data.table import type_table
+from awe_automl.data.identifiers import without_identifiers
+from awe_automl.data.table import positions_of, type_table
 from awe_automl.models.base import AWEEstimator
 from awe_automl.models.parameters import check_parameters
 from awe_automl.models.training import drop_weightless
@@ -18,7 +20,18 @@ from awe_automl.models.training import drop_weightless
 class BinnedEstimator(AWEEstimator):
     """An estimator whose `binning_` codes its input."""
 
+    _optional: ClassVar[tuple[str, ...]] = (*AWEEstimator._optional, "spans")
     binning_: Binning
+
+    @property
+    def _spans(self) -> Floats:
+        """Each feature's span, or NaN, for the model file."""
+        return np.array([bins.span or (np.nan, np.nan) for bins in self.binning_.features])
+
+    @_spans.setter
+    def _spans(self, spans: Floats) -> None:
+        for bins, (low, high) in zip(self.binning_.features, spans.tolist(), strict=True):
+            bins.span = (low, high) if low <= high else None
 
     @property
     def categorical_bin_list_(self) -> CategoricalBins:
@@ -52,7 +65,7 @@ class Binner(OneToOneFeatureMixin, TransformerMixin, BinnedEstimator):
         The most bins for a number column. They have about equal weight, and are closed on the
         right.
     categorical_features : list of names or positions, optional
-        Number columns to treat as categories.
+        Columns to use as categories, even if they hold numbers or look like identifiers.
     bin_edges : mapping from column to increasing edges, optional
     n_jobs : int
         Threads; -1 is all cores.
@@ -82,8 +95,10 @@ class Binner(OneToOneFeatureMixin, TransformerMixin, BinnedEstimator):
         """Choose the bins. `y` is ignored."""
         check_parameters(self, self._rules)
         table, weights, _ = drop_weightless(type_table(X, self.categorical_features), sample_weight)
+        wanted = positions_of(self.bin_edges, table.names, "bin_edges")
+        table, _ = without_identifiers(table, weights, wanted)
         self.binning_ = fine_binning(table, weights, self.nbins, self.bin_edges, self._n_threads())
-        self.schema_ = self.binning_.schema
+        self._adopt_columns(self.binning_.schema, table)
         return self
 
     def transform(self, X: Any) -> Codes:

@@ -6,7 +6,6 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from awe_automl import _core
 from awe_automl.data import Floats
 from awe_automl.data.table import Table
 from awe_automl.explanation.engines import BoostedEngine
@@ -26,9 +25,10 @@ from awe_automl.models.parameters import (
     store_arguments,
     whole,
 )
-from awe_automl.models.training import Training
+from awe_automl.models.rows import DealtRows
 
 Advice = Mapping[Any, int] | Sequence[int] | None
+_RULED_BY = ("monotonic_cst", "advice")
 
 
 class BoostedModel(BranchedModel):
@@ -78,29 +78,31 @@ class BoostedModel(BranchedModel):
     ) -> None:
         store_arguments(locals())
 
-    def _fit_rows(
-        self, table: Table, training: Training, rows: _core.DistinctRows, steps: Steps
-    ) -> None:
-        shifts = self._class_shifts(training) if training.n_classes else np.zeros(1)
-        options = vars(self) | {
-            "max_nodes": self._node_budget(training.n_classes),
-            "monotonic_cst": directions_of(
-                self.monotonic_cst, "monotonic_cst", table, training.n_classes
-            ),
-            "advice": directions_of(self.advice, "advice", table, training.n_classes),
-        }
-        booster, n_rounds = boosting.boost(training, rows, options, self._n_threads(), steps)
+    def _named_features(self, table: Table) -> list[int]:
+        ruled = (directions_of(getattr(self, name), name, table, 0) for name in _RULED_BY)
+        named = (position for own in ruled for position, sign in enumerate(own) if sign)
+        return [*super()._named_features(table), *named]
+
+    def _fit_rows(self, table: Table, rows: DealtRows, steps: Steps) -> None:
+        training, n_classes = rows.training, rows.training.n_classes
+        shifts = self._class_shifts(training) if n_classes else np.zeros(1)
+        options = vars(self) | {"max_nodes": self._node_budget(n_classes)}
+        for name in _RULED_BY:
+            # The core's directions are those of the class that sorts last.
+            directions = directions_of(getattr(self, name), name, table, n_classes)
+            options[name] = [-sign if training.descending else sign for sign in directions]
+        booster, n_rounds, judges = boosting.boost(rows, options, self._n_threads(), steps)
         additive, self.rounds_, self.corrections_ = booster.finish(n_rounds)
         self._adopt(training, BoostedEngine(additive.lattice, additive.values))
         self.shifts_ = shifts - shifts.mean()
         if len(shifts) == 2:
             self.shifts_ = shifts - shifts[::-1]
-        scores = booster.held_out_scores(n_rounds, 20_000)
-        held_out = ~np.isnan(scores[:, 0])
-        if held_out.any():
-            _, values, weights = rows.head(len(scores))
-            outputs = self._finish(self.engine_.for_each_class(scores[held_out]))
-            self.validation_ = self._validate(outputs, values[held_out], weights[held_out])
+        if judges is not None and len(judges.pieces):
+            scores = self.engine_.for_each_class(booster.held_out_scores(n_rounds, judges.pieces))
+            values, method = rows.values[judges.pieces], rows.design.method
+            self.validation_ = self._validate(
+                self._finish(scores), values, judges.weights, method, judges.units
+            )
 
     def _finish_loading(self) -> None:
         super()._finish_loading()
@@ -154,12 +156,12 @@ class AWEBoostClassifier(LatticeClassifier, BoostedModel):
     l2_regularization : float or "auto"
         Added to a node's curvature, which shrinks the steps of small nodes.
     early_stopping : bool
-        Whether to hold rows out, and stop when their loss no longer falls.
+        Whether to stop when the loss of held-out rows, or of `X_val`, no longer falls.
     n_members : int or "auto"
         Boosters that are averaged. With early stopping, each holds out another fold.
     monotonic_cst : mapping from column to +1 or -1, optional
-        A guarantee that the prediction (of the second class) never falls, or never rises, with
-        the column.
+        A guarantee that the prediction never falls, or never rises, with the column. Of two
+        classes it is the second's, or the higher one's if y is an ordered `Categorical`.
     advice : mapping from column to +1 or -1, optional
         The same as a preference, which the data can overrule (KiGB; Kokel et al., AAAI 2020).
     advice_strength : float

@@ -10,6 +10,16 @@ from awe_automl.data import AnyArray, Floats
 _FLOOR = 0.005
 # The pull toward no change is worth this many observations.
 _PULL = 1.0
+# What is left of evidence that did no better than a constant.
+_LEAST_SLOPE = 0.05
+
+
+def trust_in(gain: float) -> float:
+    """How much of a fit to keep, if it raised the held-out log-likelihood by `gain`.
+
+    Tuning on noise gains about 1, so only what is beyond that counts (James and Stein's rule).
+    """
+    return 1 - 1 / gain if gain > 1 else 0.0
 
 
 def softmax(scores: Floats, axis: int = 1) -> Floats:
@@ -101,8 +111,10 @@ def fit_softmax(estimates: Floats, labels: AnyArray, weights: Floats) -> Calibra
         while (trial := loss_at(point - step))[0] > loss and np.abs(step).max() > 1e-9:
             step /= 2
         point, (loss, p) = point - step, trial
-    if point[0] >= 0.1:
-        return Calibration(float(point[0]), point[1:], _FLOOR)
     # Evidence that does not validate is shrunk toward the prior, never turned around.
-    prior = np.log(observed[1:] / weights.sum() + _FLOOR)
-    return Calibration(0.1, 0.9 * (prior - prior.mean()), _FLOOR)
+    shares = observed[1:] / weights.sum()
+    prior = np.log(shares.clip(1e-3 / weights.sum()))
+    trust = trust_in(-observed[1:] @ prior - loss) * (point[0] > 0)
+    cautious = np.append(_LEAST_SLOPE, prior - _LEAST_SLOPE * np.log(shares + _FLOOR))
+    point = cautious + trust * (point - cautious)
+    return Calibration(float(point[0]), point[1:] - point[1:].mean(), _FLOOR)

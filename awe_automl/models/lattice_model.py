@@ -1,22 +1,27 @@
 """What every lattice model can do once it is fitted: predict, explain and describe itself."""
 
 import os
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 from sklearn.base import ClassifierMixin, RegressorMixin
 
-from awe_automl.data import AnyArray, Codes, Floats, show_few
+from awe_automl.data import LEAST_ROWS, AnyArray, Codes, Floats, show_few
 from awe_automl.data.table import Table
-from awe_automl.data.targets import as_vector, read_numbers, read_weights
+from awe_automl.data.targets import as_vector, positions_among, read_numbers, read_weights
 from awe_automl.explanation.engines import Engine, means_of
 from awe_automl.explanation.evidence import Evidence
 from awe_automl.explanation.explanation import Explanation
 from awe_automl.explanation.overview import Overview
+from awe_automl.holdout.tempering import row_weights
 from awe_automl.models.binner import BinnedEstimator
 from awe_automl.models.training import Training
-from awe_automl.models.validation import Validation, validate_classes, validate_numbers
+from awe_automl.models.validation import FACTS, Validation, validate_classes, validate_numbers
+
+# Added to the score of a class whose rows all weigh nothing. It keeps its column, and no chance.
+_WEIGHTLESS = -40.0
 
 
 class LatticeModel(BinnedEstimator):
@@ -26,15 +31,30 @@ class LatticeModel(BinnedEstimator):
         *("binning_", "engine_", "bin_sums_", "target_name_", "offset_"),
         "validation_",
     )
+    _optional: ClassVar[tuple[str, ...]] = (
+        *BinnedEstimator._optional,
+        "row_weights",
+        "validation_facts",
+    )
     engine_: Engine
     validation_: Validation | None
+    _row_weights = row_weights(None)
+
+    @property
+    def _validation_facts(self) -> dict[str, Any]:
+        """What a model file holds of `validation_` beside its version 1 record."""
+        return {name: getattr(self.validation_, name) for name in FACTS} if self.validation_ else {}
+
+    @_validation_facts.setter
+    def _validation_facts(self, facts: dict[str, Any]) -> None:
+        self.validation_ = self.validation_ and replace(self.validation_, **facts)
 
     def _adopt(self, training: Training, engine: Engine) -> None:
         self.binning_, self.bin_sums_, self.engine_ = training.binning, training.bin_sums, engine
         self.target_name_, self.offset_ = training.target_name, training.offset
         if training.classes is not None:
             self.classes_ = training.classes
-        self.schema_ = training.binning.schema
+        self._adopt_columns(training.binning.schema, training.table)
         self.validation_ = None
 
     def _finish_loading(self) -> None:
@@ -52,9 +72,15 @@ class LatticeModel(BinnedEstimator):
     def evidence_(self) -> Evidence:
         """The lattice with its bins and names, which explanations and reports read."""
         self._schema()
-        classes = getattr(self, "classes_", None)
         return Evidence(
-            self.binning_, self.engine_, self.bin_sums_, classes, self.target_name_, self.offset_
+            self.binning_,
+            self.engine_,
+            self.bin_sums_,
+            getattr(self, "classes_", None),
+            self.target_name_,
+            self.offset_,
+            *self._row_weights,
+            beats_constant=self.validation_ is None or self.validation_.beats_constant,
         )
 
     @property
@@ -82,7 +108,15 @@ class LatticeModel(BinnedEstimator):
         """A target as the lattice sums it."""
         raise NotImplementedError
 
-    def _validate(self, outputs: Floats, values: Floats, weights: Floats) -> Validation:
+    def _validate(
+        self,
+        outputs: Floats,
+        values: Floats,
+        weights: Floats,
+        method: str,
+        units: AnyArray | None = None,
+    ) -> Validation:
+        """Score outputs. Rows with the same entry in `units` are not independent."""
         raise NotImplementedError
 
     def validate(self, X: Any, y: Any, sample_weight: Any = None) -> Validation:
@@ -90,9 +124,14 @@ class LatticeModel(BinnedEstimator):
         outputs = self._outputs(X)
         weights = read_weights(sample_weight, len(outputs))
         values = self._target_values(y, len(outputs))
-        return self._validate(
-            outputs, values, np.ones(len(outputs)) if weights is None else weights
-        )
+        weights = np.ones(len(outputs)) if weights is None else weights
+        return self._validate(outputs, values, weights, "test rows")
+
+    def _was_trained_on(self, X: Any) -> bool:
+        """Whether X has the very counts, bin by bin, of the unweighted training rows."""
+        evidence, codes = self.evidence_, self._encode(self._read(X))
+        sizes = self.binning_.count(codes, np.zeros(len(codes)), None, 1)[:, 0]
+        return bool(np.array_equal(sizes, np.concatenate(evidence.bin_sizes())))
 
     def explain(self, X: Any) -> Explanation:
         """Trace each row's prediction back to the counts that made it."""
@@ -123,14 +162,16 @@ class LatticeModel(BinnedEstimator):
         return Overview(self.evidence_).pairs(top)
 
     def top_combinations(
-        self, top: int = 10, label: Any = None, min_rows: float = 10
+        self, top: int = 10, label: Any = None, min_rows: float = LEAST_ROWS
     ) -> pd.DataFrame:
         """The combinations that move the training rows' predictions most, as `reasons` gives them.
 
         `contribution` is for a row that meets one; `influence` is its mean size over all rows.
         """
-        evidence = self.evidence_.hiding_categories_below(min_rows)
-        return Overview(evidence).combinations(top, label, min_rows)
+        least = self.evidence_.least_shown * min_rows / LEAST_ROWS
+        return Overview(self.evidence_.hiding_categories_below(least)).combinations(
+            top, label, least
+        )
 
     def describe(self) -> Any:
         """A summary of the model: text in a terminal, and HTML in a notebook."""
@@ -173,8 +214,10 @@ class LatticeClassifier(ClassifierMixin, LatticeModel):
                 f"decision_threshold needs two classes, but y has {len(labels)}. Use class_weight."
             )
         class_weight = getattr(self, "class_weight", None) or {}
+        totals = training.class_totals
         if class_weight == "balanced":
-            return -np.log(np.bincount(training.values.astype(np.intp), training.weights))
+            shifts = -np.log(np.where(totals > 0, totals, totals.sum()))
+            return np.asarray(shifts + _WEIGHTLESS * (totals == 0))
         weights = np.array([class_weight.get(label, 1.0) for label in labels], dtype=np.float64)
         unknown = set(class_weight) - set(labels) and set(labels) - set(class_weight)
         if unknown or not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
@@ -182,23 +225,29 @@ class LatticeClassifier(ClassifierMixin, LatticeModel):
                 f"class_weight must map the classes {show_few(labels)} to weights from 0; "
                 f"got {class_weight!r}."
             )
-        return np.log(np.maximum(weights, 1e-300))
+        return np.asarray(np.log(np.maximum(weights, 1e-300)) + _WEIGHTLESS * (totals == 0))
 
     def _target_values(self, y: Any, n_rows: int) -> Floats:
-        y = as_vector(y, n_rows)
-        positions = pd.Index(self.classes_).get_indexer(pd.Index(y))
-        if (positions < 0).any():
-            raise ValueError(
-                f"y has the label {show_few(pd.unique(y[positions < 0]).tolist())}, but the model "
-                f"knows only {show_few(self.classes_.tolist())}. Drop those rows, or fit again."
-            )
-        return positions.astype(np.float64)
+        return positions_among(self.classes_, as_vector(y, n_rows)).astype(np.float64)
 
-    def _validate(self, outputs: Floats, values: Floats, weights: Floats) -> Validation:
+    def _validate(
+        self,
+        outputs: Floats,
+        values: Floats,
+        weights: Floats,
+        method: str,
+        units: AnyArray | None = None,
+    ) -> Validation:
         prior = means_of(self.engine_.lattice.sums[0], len(self.classes_))
         labels = values.astype(np.intp)
         return validate_classes(
-            self._probabilities(outputs), self._predicted(outputs), labels, weights, prior
+            self._probabilities(outputs),
+            self._predicted(outputs),
+            labels,
+            weights,
+            prior,
+            method,
+            units,
         )
 
 
@@ -218,6 +267,13 @@ class LatticeRegressor(RegressorMixin, LatticeModel):
     def _target_values(self, y: Any, n_rows: int) -> Floats:
         return read_numbers(as_vector(y, n_rows)) - self.offset_
 
-    def _validate(self, outputs: Floats, values: Floats, weights: Floats) -> Validation:
+    def _validate(
+        self,
+        outputs: Floats,
+        values: Floats,
+        weights: Floats,
+        method: str,
+        units: AnyArray | None = None,
+    ) -> Validation:
         mean = means_of(self.engine_.lattice.sums[0], 0)[0] + self.offset_
-        return validate_numbers(outputs[:, 0], values + self.offset_, weights, mean)
+        return validate_numbers(outputs[:, 0], values + self.offset_, weights, mean, method, units)

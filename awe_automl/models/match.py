@@ -9,6 +9,7 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from awe_automl.data import AnyArray, Floats
 from awe_automl.data.cells import as_frame_or_array
 from awe_automl.data.columns import as_word
+from awe_automl.data.identifiers import without_identifiers
 from awe_automl.data.table import Table, type_table
 from awe_automl.data.targets import as_vector, read_labels, read_numbers
 from awe_automl.models.binner import BinnedEstimator
@@ -68,6 +69,8 @@ class MatchModel(BinnedEstimator):
         """Keep the rows. In a list of lists, short rows are filled up with missing cells."""
         check_parameters(self, self._rules)
         table = type_table(self._prepared(X), by_cell=True)
+        if table.named:
+            table, _ = without_identifiers(table)
         graded = self.match == "graded"
         n_bins = (0 if graded else 3) if self.nbins == "auto" else self.nbins
         coder = fit_coder(table, graded, n_bins, self.binning)
@@ -77,7 +80,8 @@ class MatchModel(BinnedEstimator):
             coder,
             MatchRows(cells, labels, self.score_factor if graded else 1),
         )
-        self._finish_loading()
+        self.binning_ = coder.binning
+        self._adopt_columns(coder.binning.schema, table)
         return self
 
     def _finish_loading(self) -> None:

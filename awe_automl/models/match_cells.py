@@ -8,8 +8,8 @@ import pandas as pd
 from awe_automl import _core
 from awe_automl.data import AnyArray, Floats, Ids
 from awe_automl.data.binning import equal_count_edges, equal_width_edges, word_weights
-from awe_automl.data.bins import Binning, FeatureBins
-from awe_automl.data.columns import Column
+from awe_automl.data.bins import Binning, FeatureBins, ignored_feature
+from awe_automl.data.columns import IGNORED, Column
 from awe_automl.data.table import Table
 
 
@@ -91,6 +91,8 @@ def fit_coder(table: Table, graded: bool, n_bins: int, binning: str) -> MatchCod
     distinct = np.asarray((np.diff(cuts, axis=1) > 0).all(axis=1))
 
     def bins_of(position: int, column: Column) -> FeatureBins:
+        if column.type == IGNORED:
+            return ignored_feature(column.name, "identifier", has_bin=False)
         edges = None
         if lows[position] == lows[position]:
             edges = cuts[position] if distinct[position] else np.unique(cuts[position])

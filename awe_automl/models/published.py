@@ -32,7 +32,6 @@ from awe_automl.models.training import Training, prepare
 
 # What the links of a growing lattice may take up.
 _BUDGET_BYTES = 500_000_000
-_TABLE_FILES = ("combos", "by_feature_shared", "top_of_tree")
 # These change how a lattice is read, not how it grows.
 WEIGHTING = (
     "n_max_classify",
@@ -155,10 +154,11 @@ class AWE_ML(LatticeClassifier):
             return _renamed(given or published_binning(table, self.nbins, self.max_bins), names)
 
         bins_key = repr((self.nbins, self.max_bins, self.categorical_feature_inds, names, lists))
+        wanted = range(len(table.columns)) if given or not self.nbins else ()
         training = table.remember(
             "published bins",
             bins_key,
-            lambda: prepare(table, y, None, True, choose_bins, self._n_threads(), exact=not given),
+            lambda: prepare(table, y, None, True, choose_bins, self._n_threads(), wanted),
             most=8,
         )
         self._class_shifts(training)
@@ -247,13 +247,22 @@ class AWE_ML(LatticeClassifier):
         table = self._read(row)
         if table.n_rows != 1:
             raise ValueError(f"row must be one row; got {table.n_rows:,}. Use explain for many.")
-        output = int(self._predicted(self._outputs(table))[0])
-        tables = PublishedTables(self.evidence_, self._encode(table)[0], output)
-        frames = tables.combos(), tables.by_feature(), tables.top_of_tree()
+        frames = self.published_tables(table)
         if filename_prefix is not None:
-            for frame, name in zip(frames, _TABLE_FILES, strict=True):
+            for name, frame in frames.items():
                 write_csv(frame, f"{os.fspath(filename_prefix)}_{name}.csv")
-        return frames
+        combos, by_feature, top_of_tree = frames.values()
+        return combos, by_feature, top_of_tree
+
+    def published_tables(self, row: Table, least_rows: float = 0) -> dict[str, pd.DataFrame]:
+        """The tables of `analyze_single_probability` by name, without lines of too few rows."""
+        output = int(self._predicted(self._outputs(row))[0])
+        tables = PublishedTables(self.evidence_, self._encode(row)[0], output, least_rows)
+        return {
+            "combos": tables.combos(),
+            "by_feature_shared": tables.by_feature(),
+            "top_of_tree": tables.top_of_tree(),
+        }
 
 
 def _renamed(binning: Binning, names: Sequence[str] | None) -> Binning:

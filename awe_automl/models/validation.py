@@ -7,6 +7,11 @@ import numpy as np
 from awe_automl.data import AnyArray, Floats
 
 _N_BINS = 200
+# Standard errors of agreement that a model needs. Fitting picks the best of several tries, so two
+# would pass too much noise.
+_CLEAR_AGREEMENT = 2.5
+# The fields that model format 1 holds apart from the rest.
+FACTS = ("method", "beats_constant")
 
 
 @dataclass
@@ -15,7 +20,8 @@ class Validation:
 
     `curve` has a line for each band of predictions: its weight, the sum of the predictions and the
     sum of the outcomes. These are for the second of two classes, for the likeliest of more, or
-    for the target. `confusion` is (true class, predicted class).
+    for the target. `confusion` is (true class, predicted class). `method` says what the `n_rows`
+    were, and `beats_constant` whether predictions and outcomes agree by more than chance.
     """
 
     scores: dict[str, float]
@@ -23,6 +29,23 @@ class Validation:
     n_rows: int
     curve: Floats
     confusion: Floats | None = None
+    method: str = "held-out rows"
+    beats_constant: bool = True
+
+    @property
+    def heading(self) -> str:
+        """How the scores were made, in words."""
+        return f"On {self.n_rows:,} {self.method}"
+
+
+def _agree(predicted: Floats, outcomes: Floats, shares: Floats, units: AnyArray | None) -> bool:
+    """Whether the covariance of two arrays (rows, K) is above 0 by more than its noise."""
+    products = np.einsum("nk,nk->n", predicted - shares @ predicted, outcomes - shares @ outcomes)
+    terms = shares * products
+    variance = terms @ terms
+    if units is not None:
+        variance = max(variance, (np.bincount(units, terms - shares * terms.sum()) ** 2).sum())
+    return bool(terms.sum() > _CLEAR_AGREEMENT * np.sqrt(variance) + 1e-300)
 
 
 def _curve(bands: AnyArray, predicted: Floats, outcomes: AnyArray, weights: Floats) -> Floats:
@@ -38,7 +61,13 @@ def _roc_auc(scores: Floats, positive: AnyArray, weights: Floats) -> float:
 
 
 def validate_classes(
-    probabilities: Floats, predicted: AnyArray, labels: AnyArray, weights: Floats, prior: Floats
+    probabilities: Floats,
+    predicted: AnyArray,
+    labels: AnyArray,
+    weights: Floats,
+    prior: Floats,
+    method: str,
+    units: AnyArray | None = None,
 ) -> Validation:
     """`predicted` and `labels` are class positions."""
     n_rows, n_classes = probabilities.shape
@@ -63,10 +92,20 @@ def validate_classes(
         shown, outcomes = probabilities.max(axis=1), probabilities.argmax(axis=1) == labels
     # Bands narrow toward 0 and 1, where a good model puts most of its rows.
     bands = (np.arcsin(np.sqrt(np.clip(shown, 0, 1))) * (2 * _N_BINS / np.pi)).astype(np.intp)
-    return Validation(scores, baseline, n_rows, _curve(bands, shown, outcomes, weights), confusion)
+    curve = _curve(bands, shown, outcomes, weights)
+    truth = (labels[:, None] == np.arange(n_classes)).astype(np.float64)
+    agree = _agree(probabilities, truth, weights / total, units)
+    return Validation(scores, baseline, n_rows, curve, confusion, method, agree)
 
 
-def validate_numbers(predicted: Floats, truth: Floats, weights: Floats, mean: float) -> Validation:
+def validate_numbers(
+    predicted: Floats,
+    truth: Floats,
+    weights: Floats,
+    mean: float,
+    method: str,
+    units: AnyArray | None = None,
+) -> Validation:
     shares = weights / weights.sum()
     variance = shares @ (truth - shares @ truth) ** 2
 
@@ -84,4 +123,7 @@ def validate_numbers(predicted: Floats, truth: Floats, weights: Floats, mean: fl
         np.arange(len(truth)) * min(20, len(truth) // 10) // len(truth)
     )
     curve = _curve(bands, predicted, truth, weights)
-    return Validation(scores_of(predicted - truth), scores_of(mean - truth), len(truth), curve)
+    scores, baseline = scores_of(predicted - truth), scores_of(mean - truth)
+    scale = np.sqrt(variance) or 1
+    agree = _agree(predicted[:, None] / scale, truth[:, None] / scale, shares, units)
+    return Validation(scores, baseline, len(truth), curve, None, method, agree)

@@ -18,7 +18,7 @@ from awe_automl.models.base import AWEEstimator
 from awe_automl.models.calibration import Calibration
 from awe_automl.models.match_cells import MatchCoder, MatchRows
 from awe_automl.models.parameters import check_parameters
-from awe_automl.models.validation import Validation
+from awe_automl.models.validation import FACTS, Validation
 
 _RECORDS: dict[str, Any] = {
     kind.__name__: kind for kind in (Calibration, ColumnType, MatchCoder, Schema, Validation)
@@ -79,10 +79,10 @@ class Encoder:
             return self._estimator(value)
         if isinstance(value, (Binning, Engine, FeatureBins, MatchRows)):
             return self._fields(kind, value.state())
+        if isinstance(value, Validation):
+            return self._fields(kind, {k: own for k, own in vars(value).items() if k not in FACTS})
         if _RECORDS.get(kind) is type(value):
-            return self._fields(
-                kind, vars(value) if isinstance(value, Validation) else value._asdict()
-            )
+            return self._fields(kind, value._asdict())
         if isinstance(value, Mapping):
             return self._fields("mapping", {"keys": list(value), "values": list(value.values())})
         if isinstance(value, tuple):
@@ -95,11 +95,13 @@ class Encoder:
         name = type(model).__name__
         if getattr(awe_automl, name, None) is not type(model):
             raise TypeError(f"A model file cannot hold the subclass {name}. Use pickle for it.")
+        fitted = {key: getattr(model, key) for key in model._saved}
+        fitted |= {key: getattr(model, f"_{key}") for key in model._optional}
         return {
             "$": "estimator",
             "class": name,
             "parameters": self._fields("fields", model.get_params()),
-            "fitted": self._fields("fields", {key: getattr(model, key) for key in model._saved}),
+            "fitted": self._fields("fields", fitted),
         }
 
 
@@ -158,4 +160,6 @@ def _estimator(name: str, parameters: dict[str, Any], fitted: dict[str, Any]) ->
     for key in model._saved:
         setattr(model, key, fitted[key])
     model._finish_loading()
+    for key in fitted.keys() & model._optional:
+        setattr(model, f"_{key}", fitted[key])
     return model

@@ -22,12 +22,15 @@ class Description:
             f"{overview.names[j]} ({percent_text(importances[j])})" for j in order
         )
         self.scores = model.validation_ and tables.score_table(model.validation_)
+        self.heading = model.validation_ and model.validation_.heading
+        self.warning = tables.warning_of(model.validation_)
         self.combinations = tables.combination_sentences(overview, 5)
 
     def __repr__(self) -> str:
         lines = [f"{name + ':':<12}{text}" for name, text in self.facts.items()]
         if self.scores is not None:
-            lines += ["", "On held-out rows:", self.scores.to_string(index=False)]
+            lines += ["", f"{self.heading}:", self.scores.to_string(index=False)]
+            lines += [self.warning] * bool(self.warning)
         return "\n".join(
             [
                 *lines,

@@ -7,8 +7,6 @@ from awe_automl.models.lattice_model import LatticeModel
 
 # Told apart with any kind of colour vision.
 UP, DOWN, GREY = "#d55e00", "#0072b2", "#8a8f98"
-# Fewer rows than this could point at a person.
-LEAST_ROWS = 10
 
 
 def lattice_model(model: Any) -> LatticeModel:

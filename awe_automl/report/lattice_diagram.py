@@ -9,7 +9,7 @@ import numpy as np
 from awe_automl.explanation.engines import means_of, sizes_of
 from awe_automl.explanation.evidence import amount_text, count_text, merge_same, percent_text
 from awe_automl.explanation.overview import Overview
-from awe_automl.report.drawing import DOWN, GREY, LEAST_ROWS, UP, axes_for, lattice_model, plain
+from awe_automl.report.drawing import DOWN, GREY, UP, axes_for, lattice_model, plain
 from awe_automl.report.model_plots import overview_of
 
 
@@ -30,7 +30,7 @@ def _top_boxes(overview: Overview, root_links: Any, output: int, widths: tuple[i
     def children(links: Any, depth: int) -> list[_Box]:
         if depth == len(widths):
             return []
-        links = links[sizes[overview.children[links]] >= LEAST_ROWS]
+        links = links[sizes[overview.children[links]] >= evidence.least_shown]
         # Each link is read alone, so that a box shows just the condition that it adds.
         nodes, conditions = evidence.follow([0] * len(links), links.tolist())
         del conditions[0]

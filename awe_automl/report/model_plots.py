@@ -14,7 +14,6 @@ from awe_automl.monitoring import MAJOR, MODERATE, Drift
 from awe_automl.report.drawing import (
     DOWN,
     GREY,
-    LEAST_ROWS,
     UP,
     axes_for,
     bars_height,
@@ -30,7 +29,8 @@ def overview_of(model: Any) -> Overview:
     """An overview that names no rare category."""
     if isinstance(model, Overview):
         return model
-    return Overview(lattice_model(model).evidence_.hiding_categories_below(LEAST_ROWS))
+    evidence = lattice_model(model).evidence_
+    return Overview(evidence.hiding_categories_below(evidence.least_shown))
 
 
 def plot_waterfall(
@@ -132,7 +132,7 @@ def plot_feature_effect(model: Any, feature: int | str, label: Any = None, ax: A
     output = evidence.output_of(label, strongest)
     effect, labels, n = effects[:, output], bin_labels(bins), bins.n_number_bins
     words = n + np.argsort(-sizes[n:], kind="stable")[: 3 if n else _MOST_CATEGORIES]
-    words = words[sizes[words] >= LEAST_ROWS]
+    words = words[sizes[words] >= evidence.least_shown]
     caption = f"effect on {plain(evidence.output_name(output), 28)}"
     if bins.edges is None:
         words = (

@@ -5,6 +5,7 @@ import os
 import threading
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
@@ -13,13 +14,14 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from awe_automl import __version__
+from awe_automl.data import LEAST_ROWS
 from awe_automl.data.table import Table
 from awe_automl.data.writing import replacing
 from awe_automl.explanation.overview import Overview
 from awe_automl.models.lattice_model import LatticeModel
 from awe_automl.models.validation import Validation
 from awe_automl.report import model_plots, search_plots, tables, validation_plots
-from awe_automl.report.drawing import LEAST_ROWS, bars_height, lattice_model
+from awe_automl.report.drawing import bars_height, lattice_model
 from awe_automl.report.lattice_diagram import plot_lattice
 
 MOST_EXPLAINED = 50
@@ -109,7 +111,7 @@ def _feature_sections(overview: Overview) -> dict[str, Any]:
         ),
         "pairs": tables.pair_table(overview, 8),
         "effects": [
-            _svg(model_plots.plot_feature_effect, overview, j, width=4.2, height=2.8)
+            _svg(model_plots.plot_feature_effect, overview, features[j].name, width=4.2, height=2.8)
             for j in used[:_MOST_EFFECTS]
         ],
         "diagram": _svg(plot_lattice, overview, width=9.5, height=5.2),
@@ -163,6 +165,20 @@ def _explained_rows(
     ]
 
 
+def _most_honest(model: LatticeModel, X: Any, y: Any) -> Validation | None:
+    """The scores of the given rows, unless they are the training rows."""
+    if X is None:
+        return model.validation_
+    table = model._read(X)
+    given = model.validate(table, y)
+    if not model._was_trained_on(table):
+        return given
+    if model.validation_ is None:
+        return replace(given, method="training rows, which flatter the model")
+    method = f"{model.validation_.method} (the rows passed to the report are the training rows)"
+    return replace(model.validation_, method=method)
+
+
 def html_report(
     model: Any,
     path: str | os.PathLike[str] | None = None,
@@ -177,7 +193,8 @@ def html_report(
     Parameters
     ----------
     X, y : optional
-        Rows that the model was not trained on, to score it. The default is its `validation_`.
+        Rows that the model was not trained on, to score it. The default is its `validation_`,
+        which also stands in if these are the training rows.
     explain : rows, optional
         Up to 50 rows to explain. No other row of data appears in the report.
     row_names : list, optional
@@ -185,7 +202,7 @@ def html_report(
     """
     best = lattice_model(model)
     overview = model_plots.overview_of(best)
-    validation = best.validation_ if X is None else best.validate(X, y)
+    validation = _most_honest(best, X, y)
     violations = best.advice_violations() if getattr(best, "advice", None) is not None else None
     searched = model is not best
     page = render(
@@ -195,11 +212,14 @@ def html_report(
         facts=tables.facts(best),
         units=overview.evidence.units,
         validation=validation,
+        warning=tables.warning_of(validation),
         scores=validation and tables.score_table(validation),
         validation_plots=_validation_plots(best, validation) if validation else [],
         rows=[] if explain is None else _explained_rows(best, overview, explain, row_names),
         n_violations=0 if violations is None else len(violations),
-        violations=None if violations is None else tables.violation_table(violations, 15),
+        violations=None
+        if violations is None
+        else tables.violation_table(violations, 15, overview.evidence.least_shown),
         leaderboard=tables.leaderboard_table(model.leaderboard_) if searched else None,
         scoring=model.scoring_ if searched else None,
         search_plots=[_svg(plot, width=4.2, height=2.9) for plot in search_figures(model).values()]

@@ -13,7 +13,6 @@ from awe_automl.explanation.overview import Overview
 from awe_automl.models.lattice_model import LatticeModel
 from awe_automl.models.parameters import changed_parameters
 from awe_automl.models.validation import Validation
-from awe_automl.report.drawing import LEAST_ROWS
 
 _SCORE_NAMES = {
     "accuracy": "accuracy",
@@ -75,13 +74,22 @@ def score_table(validation: Validation) -> pd.DataFrame:
     return pd.DataFrame(lines, columns=["score", "model", "constant baseline"])
 
 
-def _number_groups(sizes: Floats) -> list[Any]:
+def warning_of(validation: Validation | None) -> str:
+    """What a reader must know before anything else, if there is such a thing."""
+    useless = validation is not None and not validation.beats_constant
+    return (
+        "The model is not clearly better than a constant, so what it leans on may be chance."
+        * useless
+    )
+
+
+def _number_groups(sizes: Floats, least_shown: float) -> list[Any]:
     """Runs of neighbouring bins, each with enough rows."""
-    least = max(LEAST_ROWS, sizes.sum() / _MOST_NUMBER_LINES * (len(sizes) > _MOST_NUMBER_LINES))
+    least = max(least_shown, sizes.sum() / _MOST_NUMBER_LINES * (len(sizes) > _MOST_NUMBER_LINES))
     starts, held = [], 0.0
     for code, size in enumerate(sizes[:-1]):
         held += size
-        if held >= least and sizes[code + 1 :].sum() >= LEAST_ROWS:
+        if held >= least and sizes[code + 1 :].sum() >= least_shown:
             starts.append(code + 1)
             held = 0
     return np.split(np.arange(len(sizes)), starts)
@@ -93,18 +101,18 @@ def bin_table(overview: Overview, feature: int) -> pd.DataFrame:
     bins, (sums, effects) = evidence.binning.features[feature], overview.by_code(feature)
     sizes, n, labels = sizes_of(sums, evidence.n_classes), bins.n_number_bins, bin_labels(bins)
     groups: list[tuple[str, Any]] = []
-    for codes in _number_groups(sizes[:n]) if bins.edges is not None else []:
+    for codes in _number_groups(sizes[:n], evidence.least_shown) if bins.edges is not None else []:
         low = f"> {bound_text(bins, bins.edges[codes[0] - 1])}" if codes[0] else ""  # type: ignore[index]
         high = f"<= {bound_text(bins, bins.edges[codes[-1]])}" if codes[-1] < n - 1 else ""  # type: ignore[index]
         groups.append((" and ".join(filter(None, (low, high))) or f"any {bins.type.kind}", codes))
     words = n + np.argsort(-sizes[n:], kind="stable")
-    named = np.sort(words[sizes[words] >= LEAST_ROWS][:_MOST_CATEGORY_LINES])
+    named = np.sort(words[sizes[words] >= evidence.least_shown][:_MOST_CATEGORY_LINES])
     groups += [(labels[code], [code]) for code in named]
     rest = np.setdiff1d(words, named)
     groups.append((f"({len(rest):,} rarer values)", rest))
     lines = []
     for label, codes in groups:
-        if (size := sizes[codes].sum()) < LEAST_ROWS:
+        if (size := sizes[codes].sum()) < evidence.least_shown:
             continue
         means = means_of(sums[codes].sum(axis=0), evidence.n_classes)
         output = int(means.argmax()) if evidence.n_classes > 2 else len(means) - 1
@@ -140,7 +148,9 @@ def combination_sentences(overview: Overview, top: int) -> list[str]:
     if evidence.classes is not None and evidence.n_classes > 2:
         common = np.argsort(-evidence.engine.lattice.sums[0], kind="stable")[:top]
         labels = evidence.classes[common].tolist()
-    found = (overview.combinations(top // len(labels), label, LEAST_ROWS) for label in labels)
+    found = (
+        overview.combinations(top // len(labels), label, evidence.least_shown) for label in labels
+    )
     return [sentence for lines in found for sentence in lines["reason"]]
 
 
@@ -149,9 +159,9 @@ def pair_table(overview: Overview, top: int) -> pd.DataFrame:
     return pairs.assign(strength=pairs["strength"].map(percent_text))
 
 
-def violation_table(violations: pd.DataFrame, top: int) -> pd.DataFrame:
+def violation_table(violations: pd.DataFrame, top: int, least_shown: float) -> pd.DataFrame:
     """The largest contradictions of advice. Contexts are left out, as they may name rare values."""
-    shown = violations[violations[["low_n", "high_n"]].min(axis=1) >= LEAST_ROWS]
+    shown = violations[violations[["low_n", "high_n"]].min(axis=1) >= least_shown]
     gaps = (shown["low_before"] - shown["high_before"]).abs() * np.sqrt(
         shown[["low_n", "high_n"]].min(axis=1)
     )

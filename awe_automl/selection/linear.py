@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from awe_automl.data import AnyArray, Floats
-from awe_automl.data.table import type_table
 from awe_automl.data.targets import as_vector, read_labels, read_numbers
 from awe_automl.models.parameters import check_parameters, store_arguments
 from awe_automl.selection.subsets import (
@@ -17,6 +16,7 @@ from awe_automl.selection.subsets import (
     improved,
     numbers_of,
     scoring_rows,
+    usable_table,
 )
 
 
@@ -114,8 +114,8 @@ class LinearSubsetSelector(SubsetSelector):
     def fit(self, X: Any, y: Any) -> Self:
         """Rank subsets of the columns of X."""
         check_parameters(self, self._rules)
-        table = type_table(X)
-        target, numbers = target_column(y, table.n_rows), numbers_of(table)
+        table, usable = usable_table(X)
+        target, numbers = target_column(y, table.n_rows), numbers_of(table)[:, usable]
         rows = self._rows_used(table.n_rows)
         numbers, target = standardized(numbers[rows], *scaling_of(numbers)), target[rows]
         batches = list(self._draws(numbers, target, self.n_draws, self.random_state))
@@ -123,10 +123,11 @@ class LinearSubsetSelector(SubsetSelector):
             batches += _polished(
                 numbers, target, np.vstack([own.subsets for own in batches]), self.l2
             )
-        self.subsets_, self.coefficients_, self.losses_ = rank_ridges(
+        subsets, self.coefficients_, self.losses_ = rank_ridges(
             numbers, target, batches, self.oob_score, self.l2
         )
-        self.schema_ = table.schema
+        self.subsets_ = usable[subsets]
+        self._adopt_columns(table.schema, table)
         return self
 
     @property

@@ -8,10 +8,9 @@ from scipy import sparse
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from awe_automl.data import AnyArray, Floats
-from awe_automl.data.table import type_table
 from awe_automl.models.parameters import check_parameters, store_arguments
 from awe_automl.selection.linear import rank_ridges, scaling_of, standardized, target_column
-from awe_automl.selection.subsets import SubsetSearch, numbers_of
+from awe_automl.selection.subsets import SubsetSearch, numbers_of, usable_table
 
 
 class SubmodelFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SubsetSearch):
@@ -48,11 +47,11 @@ class SubmodelFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Subset
     def fit(self, X: Any, y: Any) -> Self:
         """Find the submodels. `y` may have several columns."""
         check_parameters(self, self._rules)
-        table = type_table(X)
+        table, usable = usable_table(X)
         numbers = numbers_of(table)
         means, scales = scaling_of(numbers)
         rows = self._rows_used(table.n_rows)
-        numbers = standardized(numbers[rows], means, scales)
+        numbers = standardized(numbers[rows], means, scales)[:, usable]
         n_draws, seed = max(2 * numbers.shape[1], 2 * self.num_out, self.n_draws), self._seed()
         rankings = []
         for column in np.asarray(y).T if np.asarray(y).ndim == 2 else [y]:
@@ -61,14 +60,12 @@ class SubmodelFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Subset
                 numbers, target, self._draws(numbers, target, n_draws, seed), True, self.l2
             )
             rankings.append(zip(*ranked[:2], strict=True))
-        # Targets take turns, so that an easy one cannot fill every output.
-        models: dict[tuple[int, ...], Floats] = {}
-        for turn in zip_longest(*rankings):
-            for subset, coefficients in filter(None, turn):
-                models.setdefault(tuple(subset), coefficients)
-        self.subsets_ = np.array(list(models)[: self.num_out])
-        self.coefficients_ = np.array(list(models.values())[: self.num_out])
-        self.mean_, self.scale_, self.schema_ = means, scales, table.schema
+        # Targets take turns, so that an easy one cannot fill every output. Two of them may have
+        # the same subset, each with its own coefficients.
+        models = [model for turn in zip_longest(*rankings) for model in filter(None, turn)]
+        subsets, self.coefficients_ = map(np.array, zip(*models[: self.num_out], strict=True))
+        self.subsets_, self.mean_, self.scale_ = usable[subsets], means, scales
+        self._adopt_columns(table.schema, table)
         return self
 
     @property

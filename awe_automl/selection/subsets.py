@@ -10,7 +10,9 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import check_random_state
 
 from awe_automl.data import AnyArray, Floats, show_few
-from awe_automl.data.table import Table, align
+from awe_automl.data.columns import IGNORED
+from awe_automl.data.identifiers import without_identifiers
+from awe_automl.data.table import Table, align, type_table
 from awe_automl.models.base import AWEEstimator
 from awe_automl.models.parameters import AUTO, FLAG, NONE, NOT_NEGATIVE, SHARE, Rule, number, whole
 
@@ -39,6 +41,15 @@ def numbers_of(table: Table) -> Floats:
             row[:] = np.where(column.ids >= 0, np.array([*column.words, 0.0])[column.ids], row)
     numbers[np.isinf(numbers)] = np.nan
     return numbers.T
+
+
+def usable_table(X: Any) -> tuple[Table, AnyArray]:
+    """The typed table with its identifiers emptied, and the positions of the other columns."""
+    table, _ = without_identifiers(type_table(X))
+    usable = np.flatnonzero([column.type != IGNORED for column in table.columns])
+    if not len(usable):
+        raise ValueError(f"X has only identifiers ({show_few(table.names)}). Add some features.")
+    return table, usable
 
 
 def column_means(numbers: Floats) -> Floats:
@@ -215,8 +226,7 @@ class SubsetSelector(SelectorMixin, SubsetSearch):
 
     def transform(self, X: Any) -> Any:
         """The selected columns of X, unchanged."""
-        schema = self._schema()
-        X = align(X, schema.names, schema.named, type(self).__name__)
+        X = align(X, self._schema(), type(self).__name__, self._odd_labels)
         kept = self.subsets_[0]
         chosen = X.iloc[:, kept].to_numpy() if isinstance(X, pd.DataFrame) else X[:, kept]
         return pd.DataFrame(chosen).infer_objects().to_numpy() if chosen.dtype == object else chosen

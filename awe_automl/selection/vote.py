@@ -7,10 +7,15 @@ import pandas as pd
 from sklearn.utils import ClassifierTags
 
 from awe_automl.data import AnyArray, Floats
-from awe_automl.data.table import type_table
 from awe_automl.data.targets import as_vector, read_labels
 from awe_automl.models.parameters import Rule, check_parameters, store_arguments, whole
-from awe_automl.selection.subsets import SubsetSelector, column_means, numbers_of, scoring_rows
+from awe_automl.selection.subsets import (
+    SubsetSelector,
+    column_means,
+    numbers_of,
+    scoring_rows,
+    usable_table,
+)
 
 
 def _tally(cells: AnyArray, weights: Floats, n_patterns: int) -> Floats:
@@ -90,7 +95,7 @@ class BinaryVoteSelector(SubsetSelector):
     def fit(self, X: Any, y: Any) -> Self:
         """Rank subsets of the columns of X."""
         check_parameters(self, self._rules)
-        table = type_table(X)
+        table, usable = usable_table(X)
         classes, labels = read_labels(as_vector(y, table.n_rows))
         if len(classes) != 2:
             raise ValueError(
@@ -100,7 +105,7 @@ class BinaryVoteSelector(SubsetSelector):
         numbers = numbers_of(table)
         thresholds = column_means(numbers)
         used = self._rows_used(table.n_rows)
-        bits, labels = numbers[used] > thresholds, labels[used]
+        bits, labels = (numbers[used] > thresholds)[:, usable], labels[used]
         k = min(self.n_select, bits.shape[1])
         patterns, places = np.arange(2**k), np.arange(k)[::-1]
         votes = (2 * np.bitwise_count(patterns[:, None] ^ patterns) > k).astype(np.float64)
@@ -119,11 +124,12 @@ class BinaryVoteSelector(SubsetSelector):
         subsets, negations, scores = map(np.concatenate, zip(*found, strict=True))
         order = np.argsort(-scores, kind="stable")
         self.subsets_, self.negations_, self.scores_ = (
-            subsets[order],
+            usable[subsets[order]],
             negations[order] > 0,
             scores[order],
         )
-        self.classes_, self.thresholds_, self.schema_ = classes, thresholds, table.schema
+        self.classes_, self.thresholds_ = classes, thresholds
+        self._adopt_columns(table.schema, table)
         return self
 
     @property

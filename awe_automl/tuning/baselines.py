@@ -12,6 +12,7 @@ from sklearn.pipeline import make_pipeline
 
 from awe_automl.data import AnyArray, Floats
 from awe_automl.data.binning import fine_binning
+from awe_automl.data.identifiers import without_identifiers
 from awe_automl.data.table import read_table, type_table
 from awe_automl.selection.linear import scaling_of, standardized
 
@@ -57,7 +58,7 @@ class Coordinates(TransformerMixin, BaseEstimator):
     """Any table as points: standardized numbers, and a 0/1 column for each common category."""
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        table = type_table(X)
+        table, _ = without_identifiers(type_table(X))
         self.binning_ = fine_binning(table, None, 2)
         self.numeric_ = [
             j for j, bins in enumerate(self.binning_.features) if bins.edges is not None

@@ -11,7 +11,8 @@ import awe_automl
 from awe_automl.data import show_few
 from awe_automl.models.base import AWEEstimator
 from awe_automl.models.parameters import changed_parameters, check_parameters
-from awe_automl.tuning.results import record_of
+from awe_automl.tuning.folds import last_step
+from awe_automl.tuning.results import record_of, storable
 from awe_automl.tuning.spaces import Space, SpaceLike, load_space
 
 _CLASSES = {
@@ -34,8 +35,12 @@ class Family:
         return clone(self.estimator).set_params(**clone(parameters, safe=False))
 
     def parameters_of(self, trial: FrozenTrial) -> dict[str, Any]:
-        """A stored trial's parameters, with the choices that Optuna holds only by position."""
+        """A stored trial's parameters, with the objects that a study holds only as text."""
         parameters = self.unsettled(record_of(trial)["parameters"])
+        for listed in (self.space.defaults, *self.space.first):
+            for name in listed.keys() & parameters.keys():
+                if storable(listed[name]) == record_of(trial)["parameters"][name]:
+                    parameters[name] = listed[name]
         for own in self.space.parameters:
             if own.objects and self.prefix + own.name in trial.params:
                 parameters[own.name] = own.objects[trial.params[self.prefix + own.name]]
@@ -87,8 +92,8 @@ def families_for(estimator: Any, space: SpaceLike, weighted: bool) -> list[Famil
                 if part.family in (None, own)
                 else _member(str(part.family), estimator, settled)
             )
-            if weighted and not has_fit_parameter(member, "sample_weight"):
-                raise ValueError(f"{type(member).__name__} takes no sample_weight")
+            if weighted and not has_fit_parameter(last := last_step(member)[1], "sample_weight"):
+                raise ValueError(f"{type(last).__name__} takes no sample_weight")
         except ValueError as error:
             refusals.append(str(error).rstrip("."))
             continue

@@ -1,4 +1,4 @@
-"""Splits of the training rows, and the scoring of one estimator on them."""
+"""The rows of each fold, and the scoring of one estimator on them."""
 
 import time
 from collections.abc import Sequence
@@ -7,17 +7,41 @@ from math import inf
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from sklearn import get_config
 from sklearn.base import clone
-from sklearn.model_selection import GroupKFold, KFold, check_cv
+from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
+from sklearn.utils.validation import has_fit_parameter
 
 from awe_automl import _core
 from awe_automl.data import AnyArray, Floats
 from awe_automl.data.table import Table
 from awe_automl.models.lattice_model import LatticeModel
 from awe_automl.tuning.scoring import Metric
+from awe_automl.tuning.splits import Layout
 
 _MOST_TRAINING_ROWS_SCORED = 300
+
+
+def fit_options(model: Any, weights: Floats | None, groups: AnyArray | None) -> dict[str, Any]:
+    """The keywords that bring weights, and groups if it takes them, to a model or its last step."""
+    prefix, last = last_step(model)
+    if get_config()["enable_metadata_routing"]:
+        prefix = ""
+    options = {} if weights is None else {f"{prefix}sample_weight": weights}
+    if groups is not None and groups.min() < groups.max() and has_fit_parameter(last, "groups"):
+        options[f"{prefix}groups"] = groups
+    return options
+
+
+def last_step(model: Any) -> tuple[str, Any]:
+    """A pipeline's final estimator and the prefix of its parameters; or else the model itself."""
+    if not isinstance(model, Pipeline):
+        return "", model
+    name, step = model.steps[-1]
+    prefix, last = last_step(step)
+    return f"{name}__{prefix}", last
 
 
 @dataclass
@@ -28,12 +52,17 @@ class Rows:
     table: Table | None
     all_y: AnyArray
     all_weights: Floats | None
+    all_groups: AnyArray | None
+    label_order: list[Any] | None  # of an ordered target
     positions: AnyArray
+    shared_weights: Floats | None = None  # these rows' share of a tally's counts
     _raw: Any = None
     _typed: Table | None = None
 
-    def subset(self, positions: AnyArray) -> "Rows":
-        return replace(self, positions=positions, _raw=None, _typed=None)
+    def subset(self, positions: AnyArray, shared_weights: Floats | None = None) -> "Rows":
+        return replace(
+            self, positions=positions, shared_weights=shared_weights, _raw=None, _typed=None
+        )
 
     def for_model(self, model: Any) -> Any:
         if self.table is None or not isinstance(model, LatticeModel):
@@ -57,11 +86,20 @@ class Rows:
 
     @property
     def weights(self) -> Floats | None:
-        return None if self.all_weights is None else self.all_weights[self.positions]
+        if self.all_weights is None or self.shared_weights is not None:
+            return self.shared_weights
+        return self.all_weights[self.positions]
 
-    def fit(self, model: Any) -> Any:
-        options = {} if self.all_weights is None else {"sample_weight": self.weights}
-        return model.fit(self.for_model(model), self.y, **options)
+    def fit(self, model: Any, X: Any = None) -> Any:
+        """Fit on these rows. `X` may give them in another form."""
+        groups = None if self.all_groups is None else self.all_groups[self.positions]
+        y = (
+            self.y
+            if self.label_order is None
+            else pd.Categorical(self.y, self.label_order, ordered=True)
+        )
+        X = self.for_model(model) if X is None else X
+        return model.fit(X, y, **fit_options(model, self.weights, groups))
 
     def score(self, model: Any, metric: Metric) -> Floats:
         return metric(
@@ -75,62 +113,18 @@ class Rows:
 @dataclass
 class Fold:
     training: Rows
-    # A lone fold is scored in parts, so that its noise can be measured.
-    validation: list[Rows]
+    validation: list[Rows]  # in parts
     training_sample: Rows
 
 
-def _dealt(y: AnyArray, classify: bool, n_folds: int, seed: int) -> list[tuple[AnyArray, AnyArray]]:
-    """Shuffled folds, stratified even where a class has fewer rows than there are folds."""
-    if not classify:
-        return list(KFold(n_folds, shuffle=True, random_state=seed).split(y))
-    order = np.random.default_rng(seed).permutation(len(y))
-    _, labels, counts = np.unique(y, return_inverse=True, return_counts=True)
-    # A class's only row is always trained on.
-    order = order[counts[labels[order]] > 1]
-    order = order[np.argsort(labels[order], kind="stable")]
-    held_out = [np.sort(order[fold::n_folds]) for fold in range(min(n_folds, len(order)))]
-    return [(np.setdiff1d(np.arange(len(y)), rows, assume_unique=True), rows) for rows in held_out]
-
-
-def split_rows(
-    y: AnyArray, classify: bool, n_folds: int, groups: Any, seed: int
-) -> list[tuple[AnyArray, AnyArray]]:
-    if groups is not None:
-        splitter = GroupKFold(min(n_folds, len(np.unique(groups))), shuffle=True, random_state=seed)
-        return list(splitter.split(y, y, groups))
-    splits = _dealt(y, classify, min(n_folds, len(y)), seed) if len(y) > 1 else []
-    if not splits:
-        raise ValueError(
-            f"{len(y)} sample(s) are too few to hold any out. Pass more rows of each class."
-        )
-    return splits
-
-
-def make_folds(rows: Rows, cv: Any, groups: Any, classify: bool, seed: int) -> list[Fold]:
-    """Without `cv`, larger data gets fewer folds: its scores are steadier, and its fits dearer."""
-    y = rows.all_y
-    if cv is None or isinstance(cv, (int, np.integer)):
-        if cv is not None and cv < 2:
-            raise ValueError(f"cv must be at least 2 folds; got {cv}.")
-        splits = split_rows(
-            y, classify, int(cv or (3 if 2000 <= len(y) < 10_000 else 5)), groups, seed
-        )
-    else:
-        splits = list(check_cv(cv, y, classifier=classify).split(np.empty((len(y), 0)), y, groups))
-    single = cv is None and len(y) >= 10_000
+def make_folds(rows: Rows, layouts: list[Layout], seed: int) -> list[Fold]:
     folds = []
-    for train, held_out in splits[:1] if single else splits:
-        train, held_out = np.arange(len(y))[train], np.arange(len(y))[held_out]
-        parts = (
-            [held_out[part] for _, part in _dealt(y[held_out], classify, 5, seed)]
-            if single
-            else [held_out]
-        )
-        sample = np.random.default_rng(seed).permutation(train)[
-            : min(len(held_out), _MOST_TRAINING_ROWS_SCORED)
-        ]
-        folds.append(Fold(rows.subset(train), list(map(rows.subset, parts)), rows.subset(sample)))
+    for training, parts, shared in layouts:
+        weights: Sequence[Floats | None] = shared or [None] * (1 + len(parts))
+        n_scored = min(sum(map(len, parts)), _MOST_TRAINING_ROWS_SCORED)
+        sample = np.random.default_rng(seed).permutation(training)[:n_scored]
+        validation = list(map(rows.subset, parts, weights[1:]))
+        folds.append(Fold(rows.subset(training, weights[0]), validation, rows.subset(sample)))
     return folds
 
 
@@ -138,7 +132,7 @@ def fresh_copies(folds: list[Fold]) -> list[Fold]:
     """The same folds with no work remembered, for another thread."""
 
     def fresh(rows: Rows) -> Rows:
-        return rows.subset(rows.positions)
+        return rows.subset(rows.positions, rows.shared_weights)
 
     return [
         Fold(fresh(own.training), list(map(fresh, own.validation)), fresh(own.training_sample))
@@ -151,6 +145,8 @@ class Outcome:
     """What became of one trial."""
 
     scores: list[float] = field(default_factory=list)
+    fit_seconds: list[float] = field(default_factory=list)  # for each fold
+    score_seconds: list[float] = field(default_factory=list)
     train_score: float | None = None
     threshold: float | None = None
     refit_seconds: float = 0.0  # an estimate
@@ -176,7 +172,7 @@ def evaluate(
     best = 0
     try:
         for index, fold in enumerate(folds):
-            growth = 1.15 * len(fold.training.all_y) / len(fold.training.positions)
+            growth = 1.15 * max(len(fold.training.all_y) / len(fold.training.positions), 1)
             start = time.monotonic()
             allowed = end - start - max(reserve, outcome.refit_seconds)
             if index == 0:
@@ -189,11 +185,13 @@ def evaluate(
             outcome.refit_seconds = max(outcome.refit_seconds, growth * fit_seconds)
             _core.set_time_limit(end - time.monotonic() - max(reserve, outcome.refit_seconds))
             table += [part.score(model, metric) for part in fold.validation]
+            outcome.fit_seconds.append(fit_seconds)
+            outcome.score_seconds.append(time.monotonic() - start - fit_seconds)
             if not np.isfinite(table).all():
                 raise ValueError(
                     f"{metric.name} is undefined on a fold. Use fewer folds, or another scoring."
                 )
-            best = int(np.argmax(np.mean(table, axis=0)))
+            best = metric.best_position(np.mean(table, axis=0))
             outcome.scores = [float(scores[best]) for scores in table]
             if index < min(len(bars), len(folds) - 1) and np.mean(outcome.scores) < bars[index]:
                 outcome.stopped = "behind the best trials"
@@ -212,6 +210,8 @@ def evaluate(
 
 
 def _train_score(model: Any, fold: Fold, metric: Metric, threshold: int) -> float | None:
+    if metric.classes is not None and len(pd.unique(fold.training_sample.y)) < 2:
+        return None
     try:
         score = float(fold.training_sample.score(model, metric)[threshold])
     except ValueError:  # the sample lacks a class

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product, zip_longest
 from typing import Any
 
@@ -9,9 +10,10 @@ import numpy as np
 from optuna import Study, Trial
 from optuna.distributions import BaseDistribution, CategoricalDistribution, IntDistribution
 from optuna.samplers import BaseSampler, RandomSampler, TPESampler
-from optuna.trial import FrozenTrial
+from optuna.trial import FixedTrial, FrozenTrial
 
 from awe_automl.tuning.families import Family
+from awe_automl.tuning.identity import digest
 
 # After a lattice is grown, this many further trials only weigh it differently.
 _REWEIGHS = 20
@@ -66,6 +68,13 @@ class Plan:
     # Optuna's values for the parameters that shape the lattice, or None if they were not sampled.
     shape: dict[str, Any] | None = None
     n_reweighs: int = 0
+    # For a point of a grid, Optuna's values.
+    point: dict[str, Any] | None = None
+
+    @cached_property
+    def key(self) -> str:
+        """The same in every process that plans this trial."""
+        return digest(self.family.name, self.parameters)
 
 
 def _values(distribution: BaseDistribution) -> Any:
@@ -77,9 +86,9 @@ def _values(distribution: BaseDistribution) -> Any:
 
 
 class Planner:
-    """Trial numbers are unique across workers, so they say who runs which first guess."""
+    """`listed` has the plans that must each run once: defaults, first guesses and any grid."""
 
-    def __init__(self, families: list[Family], sampler: GuidedSampler) -> None:
+    def __init__(self, families: list[Family], sampler: GuidedSampler, grid_seed: int) -> None:
         self.families, self.sampler = families, sampler
         self.defaults = [Plan(own, own.unsettled(own.space.defaults), True) for own in families]
         guesses = [
@@ -90,16 +99,19 @@ class Planner:
             ]
             for own in families
         ]
-        self.openings = self.defaults + [
-            plan for turn in zip_longest(*guesses) for plan in turn if plan
-        ]
-        self.grid = self._small_grid()
+        in_turn = [plan for turn in zip_longest(*guesses) for plan in turn if plan]
+        grid = self._small_grid(grid_seed)
+        distinct: dict[str, Plan] = {}
+        for plan in [*self.defaults, *in_turn, *(grid or [])]:
+            distinct.setdefault(plan.key, plan)
+        self.listed = list(distinct.values())
         # Trials of a family with nothing left to draw would all be the same.
         self.open_families = [
             own for own in families if any(p.name not in own.settled for p in own.space.parameters)
         ]
+        self.is_finite = grid is not None or not self.open_families
 
-    def _small_grid(self) -> list[dict[str, Any]] | None:
+    def _small_grid(self, seed: int) -> list[Plan] | None:
         """Every point of a small, plain space in random order. TPE would repeat points."""
         family = self.families[0]
         parameters = [own for own in family.space.parameters if own.name not in family.settled]
@@ -115,28 +127,30 @@ class Planner:
             if axes
             else []
         )
+        defaults = family.unsettled(family.space.defaults)
         return [
-            points[index]
-            for index in np.random.default_rng(self.sampler.seed).permutation(len(points))
+            Plan(
+                family,
+                defaults | family.space.suggest(FixedTrial(point), family.settled),
+                point=point,
+            )
+            for point in (
+                points[index] for index in np.random.default_rng(seed).permutation(len(points))
+            )
         ]
 
-    @property
-    def n_plans(self) -> float:
-        if not self.open_families:
-            return len(self.openings)
-        return math.inf if self.grid is None else len(self.openings) + len(self.grid)
+    def begin(self, trial: Trial, plan: Plan) -> Plan:
+        """Give a trial one of the listed plans."""
+        self.sampler.explores = False
+        if plan.point is None:
+            self._choose_family(trial, {"family": plan.family.name})
+        else:
+            self._sample(trial, plan.point)
+        return plan
 
     def plan(self, trial: Trial, previous: Plan | None) -> Plan:
-        """`previous` is this worker's last plan, if its lattices are worth weighing again."""
+        """Draw a plan. `previous` is this worker's last, if it is worth weighing again."""
         self.sampler.explores = False
-        if trial.number < len(self.openings) or not self.open_families:
-            opening = self.openings[trial.number % len(self.openings)]
-            self._choose_family(trial, {"family": opening.family.name})
-            return opening
-        if self.grid:
-            return self._sample(
-                trial, self.grid[(trial.number - len(self.openings)) % len(self.grid)]
-            )
         reweighs = previous and any(
             own.reweigh and own.name not in previous.family.settled
             for own in previous.family.space.parameters

@@ -16,7 +16,7 @@ from awe_automl.data.table import Table
 from awe_automl.models.averaged import AWEClassifier, AWERegressor
 from awe_automl.models.match import MatchClassifier, MatchRegressor
 from awe_automl.tuning.baselines import Coordinates, nearest_neighbours
-from awe_automl.tuning.folds import split_rows
+from awe_automl.tuning.splits import Splitter
 
 _MOST_ROWS, _MOST_CELLS, _MOST_COLUMNS_ALONE = 6000, 600_000, 40
 _BIN_COUNTS = (2, 3, 5, 10)
@@ -65,7 +65,7 @@ def profile_table(table: Table, y: AnyArray, classify: bool) -> Profile:
         random.permutation(len(y))[: min(_MOST_ROWS, max(500, _MOST_CELLS // len(table.columns)))]
     )
     table, y = table.take(rows), y[rows]
-    splits = split_rows(y, classify, 3, None, 0)
+    splits = [(own.training, own.parts[0]) for own in Splitter(table, y, classify).folds(3)]
     held_out = np.concatenate([test for _, test in splits])
 
     def score(estimator: Any, data: Table = table, labels: AnyArray = y) -> float:

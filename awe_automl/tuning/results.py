@@ -1,5 +1,6 @@
 """Reads a study's trials: which to keep, when to prune, and the tables of results."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,12 +11,20 @@ from optuna.trial import FrozenTrial, TrialState
 from awe_automl.data import Floats
 
 _N_LEADERS = 4
+Parameters = Callable[[FrozenTrial], dict[str, Any]]
 
 
 def record_of(trial: FrozenTrial) -> dict[str, Any]:
     """What the search stored with a trial: its family, parameters, scores and fate."""
     record: dict[str, Any] = trial.user_attrs.get("awe", {})
     return record
+
+
+def storable(value: Any) -> Any:
+    """A value as any storage can hold it: objects become text."""
+    if isinstance(value, list):
+        return list(map(storable, value))
+    return value if value is None or isinstance(value, (str, int, float)) else repr(value)
 
 
 def completed(trials: list[FrozenTrial]) -> list[FrozenTrial]:
@@ -71,7 +80,9 @@ def importances(trials: list[FrozenTrial], family: str) -> dict[str, float]:
     return {name.removeprefix(f"{family}."): float(value) for name, value in found.items()}
 
 
-def cv_results(trials: list[FrozenTrial], n_splits: int) -> dict[str, Any]:
+def cv_results(
+    trials: list[FrozenTrial], n_splits: int, parameters_of: Parameters
+) -> dict[str, Any]:
     """A column for each fact and a line for each trial, as scikit-learn's searches have."""
     trials = [trial for trial in trials if record_of(trial)]
     records = [record_of(trial) for trial in trials]
@@ -82,16 +93,14 @@ def cv_results(trials: list[FrozenTrial], n_splits: int) -> dict[str, Any]:
         [trial.value if trial.state == TrialState.COMPLETE else np.nan for trial in trials],
         dtype=float,
     )
-    names = dict.fromkeys(name for record in records for name in record["parameters"])
+    parameters = list(map(parameters_of, trials))
+    names = dict.fromkeys(name for own in parameters for name in own)
     return {
         "number": np.array([trial.number for trial in trials]),
         "state": [trial.state.name for trial in trials],
         "family": [record["family"] for record in records],
-        "params": [record["parameters"] for record in records],
-        **{
-            f"param_{name}": [record["parameters"].get(name) for record in records]
-            for name in names
-        },
+        "params": parameters,
+        **{f"param_{name}": [own.get(name) for own in parameters] for name in names},
         **{f"split{index}_test_score": column for index, column in enumerate(splits.T)},
         "mean_test_score": means,
         "std_test_score": splits.std(axis=1),
@@ -99,6 +108,13 @@ def cv_results(trials: list[FrozenTrial], n_splits: int) -> dict[str, Any]:
         .rank(method="min", ascending=False, na_option="bottom")
         .to_numpy(int),
         "mean_train_score": np.array([record["train_score"] for record in records], dtype=float),
+        **{
+            f"{statistic.__name__}_{job}_time": np.array(
+                [statistic(record.get(f"{job}_seconds") or [np.nan]) for record in records]
+            )
+            for job in ("fit", "score")
+            for statistic in (np.mean, np.std)
+        },
         "seconds": np.array(
             [trial.duration.total_seconds() if trial.duration else np.nan for trial in trials]
         ),
@@ -107,7 +123,10 @@ def cv_results(trials: list[FrozenTrial], n_splits: int) -> dict[str, Any]:
 
 
 def leaderboard(
-    ranked: list[FrozenTrial], chosen: int | None, baselines: dict[str, list[float]]
+    ranked: list[FrozenTrial],
+    chosen: int | None,
+    baselines: dict[str, list[float]],
+    parameters_of: Parameters,
 ) -> pd.DataFrame:
     """The five best trials, each family's defaults and the baselines, best first."""
     lines = []
@@ -117,7 +136,7 @@ def leaderboard(
             name = f"{record['family']}, " + (
                 "defaults" if record["is_default"] else f"trial {trial.number}"
             )
-            lines.append((name, record["scores"], trial.number == chosen, record["parameters"]))
+            lines.append((name, record["scores"], trial.number == chosen, parameters_of(trial)))
     lines += [(name, scores or [np.nan], False, {}) for name, scores in baselines.items()]
     table = pd.DataFrame(
         [(name, np.mean(scores), np.std(scores), *rest) for name, scores, *rest in lines],

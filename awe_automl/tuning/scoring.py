@@ -1,10 +1,10 @@
 """The metric of a search: checked against the target, and applied to one fold."""
 
+from inspect import isfunction
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.dummy import DummyClassifier, DummyRegressor
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import _scorer as sklearn_scorers
 from sklearn.metrics import get_scorer, get_scorer_names, make_scorer
 
@@ -14,7 +14,8 @@ _FOR_NUMBERS = ("error", "r2", "explained_variance", "deviance")
 _OF_ONE_CLASS = ("f1", "precision", "recall", "jaccard", "average_precision")
 # Accuracy is best at one half, and precision or recall alone at an extreme.
 _WITHOUT_THRESHOLD = ("accuracy_score", "precision_score", "recall_score")
-_GRID = np.array([0.005, 0.01, 0.02, 0.035, 0.07, *np.arange(2, 19) / 20, 0.95, 0.98])
+# Cuts on either class's probability, so that it does not matter which label sorts first.
+_CUTS = (*np.arange(9, 1, -1) / 20, 0.07, 0.035, 0.02, 0.01, 0.005)
 
 
 class _Decided(ClassifierMixin, BaseEstimator):
@@ -26,6 +27,26 @@ class _Decided(ClassifierMixin, BaseEstimator):
     def predict(self, positions: AnyArray) -> AnyArray:
         return np.asarray(self.classes_[positions])
 
+    def predict_proba(self, positions: AnyArray) -> Floats:
+        return np.eye(len(self.classes_))[positions]
+
+
+class _Echo(RegressorMixin, BaseEstimator):
+    """The same for a regressor."""
+
+    def predict(self, numbers: Floats) -> Floats:
+        return numbers
+
+
+def _thresholds(second_share: float) -> Floats:
+    """Nearest to one half first, so that a tie leaves the threshold alone."""
+    rarer_share, cuts = min(second_share, 1 - second_share), [0.5]
+    for cut in _CUTS:
+        cuts += [cut, 1 - cut]
+    while (cut := cut / 2) > rarer_share / 8:
+        cuts.append(cut)
+    return np.array(cuts) if second_share <= 0.5 else 1 - np.array(cuts)
+
 
 class Metric:
     """Higher is better. `classes` is None for regression."""
@@ -34,7 +55,7 @@ class Metric:
         self, scoring: Any, y: AnyArray, classes: AnyArray | None, tunes_threshold: bool
     ) -> None:
         self.classes = classes
-        if scoring is None:
+        if is_default := scoring is None:
             scoring = "neg_root_mean_squared_error" if classes is None else "neg_log_loss"
         self.scorer = self._scorer_for(scoring, y)
         # A plain function may look at X itself, so it must get the user's own rows.
@@ -43,23 +64,23 @@ class Metric:
         function_name = getattr(function, "__name__", type(function).__name__)
         self.name: str = scoring if isinstance(scoring, str) else function_name
         self.is_log_loss = scoring == "neg_log_loss"
-        if not self.wants_raw_rows:
+        if not (self.wants_raw_rows or is_default):
             self._check_suits(y, function_name)
-        # Nearest to one half first, so that a tie leaves the threshold alone.
         self.thresholds: Floats | None = None
         on_labels = getattr(self.scorer, "_response_method", None) == "predict"
         if tunes_threshold and on_labels and function_name not in _WITHOUT_THRESHOLD:
-            self.thresholds = _GRID[np.argsort(np.abs(_GRID - 0.5), kind="stable")]
+            assert classes is not None
+            self.thresholds = _thresholds(float(np.mean(y == classes[1])))
 
     def _scorer_for(self, scoring: Any, y: AnyArray) -> Any:
-        if callable(scoring) and not getattr(scoring, "__module__", "").startswith(
-            "sklearn.metrics._c"
-        ):
+        # A metric such as roc_auc_score takes (y, predictions), and a scorer (model, X, y).
+        is_metric = isfunction(scoring) and scoring.__module__.startswith("sklearn.metrics")
+        if callable(scoring) and not is_metric:
             return scoring
         if not isinstance(scoring, str) or scoring not in get_scorer_names():
             raise ValueError(
                 f"scoring must be one name from sklearn.metrics.get_scorer_names(), or the result "
-                f"of make_scorer; got {scoring!r}."
+                f"of make_scorer; got {getattr(scoring, '__name__', scoring)!r}."
             )
         scorer = get_scorer(scoring)
         if (
@@ -87,19 +108,26 @@ class Metric:
                 and self.name in get_scorer_names()
             ):
                 raise ValueError("it is for regression")
-            # A constant that is not whole is refused by every metric for classes.
-            dummy = (
-                DummyRegressor(strategy="constant", constant=abs(y[0]) + 0.4321)
-                if self.classes is None
-                else DummyClassifier(strategy="stratified", random_state=0)
-            )
-            self.scorer(dummy.fit(y[:, None], y), y[:, None], y)
+            if self.classes is None:
+                # A constant that is not whole is refused by every metric for classes.
+                self.scorer(_Echo(), np.full(len(y), abs(y[0]) + 0.4321), y)
+            else:
+                self.scorer(_Decided(self.classes), np.arange(len(y)) % len(self.classes), y)
         except (AttributeError, TypeError, ValueError) as error:
             example = "neg_root_mean_squared_error" if self.classes is None else "neg_log_loss"
             raise ValueError(
                 f"scoring={self.name!r} does not suit {task}: {str(error).rstrip('.')}. "
                 f"Use another, such as {example!r}."
             ) from None
+
+    def best_position(self, scores: Floats) -> int:
+        """Which of these scores to take. A threshold's neighbours count too, to avoid a cliff."""
+        if self.thresholds is None or len(scores) == 1:
+            return 0
+        order = np.argsort(self.thresholds)
+        padded, smooth = np.pad(scores[order], 1, "edge"), np.empty(len(scores))
+        smooth[order] = 2 * padded[1:-1] + (padded[:-2] + padded[2:])
+        return int(np.argmax(smooth))
 
     def __call__(self, model: Any, X: Any, y: AnyArray, weights: Floats | None) -> Floats:
         """The score at each threshold, or the one score."""

@@ -7,13 +7,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from copy import deepcopy
 from math import inf
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import optuna
 from joblib import effective_n_jobs
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, is_classifier
-from sklearn.utils import check_random_state, get_tags, indexable
+from sklearn.exceptions import FitFailedWarning
+from sklearn.utils import get_tags, indexable
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 from tqdm.auto import tqdm
@@ -21,10 +22,19 @@ from tqdm.auto import tqdm
 from awe_automl import persistence
 from awe_automl.data.cells import as_frame_or_array
 from awe_automl.data.table import Table, column_names, type_table
-from awe_automl.data.targets import as_vector, read_labels, read_numbers, read_weights
+from awe_automl.data.targets import (
+    as_vector,
+    declared_order,
+    read_labels,
+    read_numbers,
+    read_weights,
+)
+from awe_automl.holdout.groups import read_groups
 from awe_automl.models.averaged import AWEClassifier
+from awe_automl.models.base import AWEEstimator, seed_of
 from awe_automl.models.branched import BranchedModel
-from awe_automl.models.lattice_model import LatticeModel
+from awe_automl.models.inner_fits import inner_fits, unlogged
+from awe_automl.models.lattice_model import LatticeModel, LatticeRegressor
 from awe_automl.models.parameters import (
     AUTO,
     FLAG,
@@ -34,14 +44,18 @@ from awe_automl.models.parameters import (
     store_arguments,
     whole,
 )
-from awe_automl.tuning import results
+from awe_automl.tuning import first_studies, results
 from awe_automl.tuning.baselines import baseline_estimators
 from awe_automl.tuning.families import Family, families_for
 from awe_automl.tuning.folds import Fold, Rows, evaluate, make_folds
+from awe_automl.tuning.identity import identity_of
+from awe_automl.tuning.out_of_fold import FoldScores
 from awe_automl.tuning.planning import GuidedSampler, Planner
+from awe_automl.tuning.running import Runner, TrialCallback, budget_end
 from awe_automl.tuning.scoring import Metric
 from awe_automl.tuning.spaces import SpaceLike
-from awe_automl.tuning.studies import Runner, TrialCallback, budget_end, fingerprint, open_study
+from awe_automl.tuning.splits import Layout, Splitter
+from awe_automl.tuning.storage import claim_study, open_study
 
 _DEFAULT_TRIALS = 20
 _RULES = {"time_budget": NONE | POSITIVE, "n_trials": NONE | whole(1), "progress": AUTO | FLAG}
@@ -85,6 +99,21 @@ def _optuna_quiet() -> Iterator[None]:
         optuna.logging.set_verbosity(level)
 
 
+def _report_failures(runner: Runner, any_finished: bool) -> None:
+    if not runner.errors:
+        return
+    first, n_failed = runner.errors[0], len(runner.errors)
+    if not any_finished and n_failed == runner.n_run:
+        first.add_note(f"All {n_failed} trial(s) of the search failed. This is the first error.")
+        raise first
+    warnings.warn(
+        f"{n_failed} of {runner.n_run} trials failed, and cv_results_['note'] has their errors. "
+        f"The first was {type(first).__name__}: {first}",
+        FitFailedWarning,
+        stacklevel=5,
+    )
+
+
 class AWESearchCV(MetaEstimatorMixin, BaseEstimator):
     """Searches for good parameters with Optuna, then refits on all rows.
 
@@ -106,7 +135,8 @@ class AWESearchCV(MetaEstimatorMixin, BaseEstimator):
         The default is log loss, or RMSE. For a metric of labels such as "f1", the
         `decision_threshold` is tuned too.
     cv : int, splitter or iterable of splits, optional
-        The default is 5 folds; 3 from 2,000 rows; and one held-out fifth from 10,000.
+        The default is 5 random folds; 3 from 2,000 rows; and one held-out fifth from 10,000. A
+        number gives scikit-learn's unshuffled folds. Either way, groups and copies stay whole.
     storage : database URL, path of a journal file, or Optuna storage, optional
         Lets a search resume, and lets several processes share it.
     study_name : str, optional
@@ -125,6 +155,9 @@ class AWESearchCV(MetaEstimatorMixin, BaseEstimator):
     leaderboard_ : frame of the best trials and the baselines
     study_ : optuna.Study
     """
+
+    __module__ = "awe_automl"  # as in AWEEstimator
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
 
     def __init__(
         self,
@@ -156,7 +189,7 @@ class AWESearchCV(MetaEstimatorMixin, BaseEstimator):
         check_is_fitted(self)
         return getattr(self.best_estimator_, name)
 
-    def _rows(self, X: Any, y: Any, sample_weight: Any, family: Family) -> Rows:
+    def _rows(self, X: Any, y: Any, sample_weight: Any, groups: Any, family: Family) -> Rows:
         table = None
         if isinstance(family.estimator, LatticeModel):
             X = X if isinstance(X, Table) else as_frame_or_array(X)
@@ -165,12 +198,50 @@ class AWESearchCV(MetaEstimatorMixin, BaseEstimator):
             table = type_table(
                 X, settled.get("categorical_features", settled.get("categorical_feature_inds"))
             )
-        elif not isinstance(X, Table):
-            (X,) = indexable(X)
+        else:
+            X = X if isinstance(X, Table) else indexable(X)[0]
+            with suppress(TypeError, ValueError):  # other estimators take more, such as documents
+                table = type_table(X)
         n_rows = X.shape[0] if hasattr(X, "shape") else len(X)
+        targets = as_vector(y, n_rows)
+        if isinstance(family.estimator, LatticeRegressor):
+            targets = read_numbers(targets)
         return Rows(
-            X, table, as_vector(y, n_rows), read_weights(sample_weight, n_rows), np.arange(n_rows)
+            X=X,
+            table=table,
+            all_y=targets,
+            all_weights=read_weights(sample_weight, n_rows),
+            all_groups=read_groups(groups, n_rows),
+            label_order=declared_order(y) if is_classifier(family.estimator) else None,
+            positions=np.arange(n_rows),
         )
+
+    def _metric(self, rows: Rows, family: Family) -> Metric:
+        classes = read_labels(rows.all_y)[0] if is_classifier(family.estimator) else None
+        if classes is not None and len(classes) < 2:
+            raise ValueError("y has only one class. A search needs rows of two or more.")
+        is_binary = classes is not None and len(classes) == 2
+        tunes_threshold = is_binary and "decision_threshold" not in family.settled
+        return Metric(self.scoring, rows.all_y, classes, tunes_threshold)
+
+    def _layouts(
+        self, study: optuna.Study, splitter: Splitter, rows: Rows, groups: Any, metric: Metric
+    ) -> list[Layout]:
+        """The folds, once a stored study has proved to be of the same work."""
+        fingerprint = None
+        if first_studies.FINGERPRINT in study.user_attrs:
+            layouts = first_studies.layouts(self.cv, rows.X, rows.all_y, groups, splitter.classify)
+            typed = rows.table if isinstance(self._base(), LatticeModel) else None
+            names = typed.names if typed else column_names(rows.X) or []
+            fingerprint = first_studies.fingerprint(rows.all_y, names, layouts, metric.name)
+        else:
+            layouts = splitter.layouts(self.cv, rows.X, groups)
+        if self.storage is not None:
+            is_ours = isinstance(self._base(), AWEEstimator)
+            claim_study(
+                study, identity_of(rows, layouts, metric.scorer, self._base(), is_ours), fingerprint
+            )
+        return layouts
 
     def _score_baselines(self, folds: list[Fold], metric: Metric) -> dict[str, list[float]]:
         scores = {}
@@ -195,74 +266,102 @@ class AWESearchCV(MetaEstimatorMixin, BaseEstimator):
         groups: Any = None,
         callbacks: Sequence[TrialCallback] = (),
     ) -> Self:
-        """Run the search. Each callback is called as `callback(study, trial)` after each trial."""
+        """Run the search, and refit the best parameters on all rows.
+
+        Parameters
+        ----------
+        X : frame, array or list of lists, of shape (n_rows, n_features)
+        y : array of shape (n_rows,)
+        sample_weight : array of shape (n_rows,), optional
+            For fitting and scoring. In a pipeline, they go to the last step.
+        groups : array of shape (n_rows,), optional
+            Rows with one label stay in one fold, here and inside every fit that takes `groups`.
+        callbacks : list of functions, optional
+            Each is called as `callback(study, trial)` after each trial.
+        """
         check_parameters(self, _RULES)
-        deadline, base = budget_end(self.time_budget), self._base()
-        families = families_for(base, self.space, sample_weight is not None)
-        rows = self._rows(X, y, sample_weight, families[0])
-        classes = read_labels(rows.all_y)[0] if is_classifier(base) else None
-        if classes is None and rows.table is not None:
-            rows.all_y = read_numbers(rows.all_y)
-        if classes is not None and len(classes) < 2:
-            raise ValueError("y has only one class. A search needs rows of two or more.")
-        is_binary = classes is not None and len(classes) == 2
-        metric = Metric(
-            self.scoring,
-            rows.all_y,
-            classes,
-            is_binary and "decision_threshold" not in families[0].settled,
-        )
-        seed = self.random_state
-        seed = int(
-            seed if isinstance(seed, (int, np.integer)) else check_random_state(seed).randint(2**31)
-        )
-        # Workers that share a study must share its folds.
-        folds = make_folds(rows, self.cv, groups, classes is not None, 0 if self.storage else seed)
+        deadline = budget_end(self.time_budget)
+        families = families_for(self._base(), self.space, sample_weight is not None)
+        rows = self._rows(X, y, sample_weight, groups, families[0])
+        with _optuna_quiet(), unlogged():
+            model, validation = self._search(rows, groups, families, deadline, callbacks)
+        with inner_fits():
+            self.best_estimator_ = self._refit(model, rows, getattr(y, "name", None), deadline)
+        if validation is not None:
+            validation.settle(self.best_estimator_)
+        return self
+
+    def _search(
+        self,
+        rows: Rows,
+        groups: Any,
+        families: list[Family],
+        deadline: float,
+        callbacks: Sequence[TrialCallback],
+    ) -> tuple[Any, FoldScores | None]:
+        """Run the trials and keep their results. Returns the best model, not yet fitted."""
+        metric, seed = self._metric(rows, families[0]), seed_of(self.random_state)
+        # Workers that share a study must share its folds, and the order of its grid.
+        shared_seed, classify = 0 if self.storage else seed, metric.classes is not None
+        splitter = Splitter(rows.table, rows.all_y, classify, rows.all_weights, groups, shared_seed)
+        planner = Planner(families, GuidedSampler(seed), shared_seed)
+        study = open_study(self.storage, self.study_name, planner.sampler)
+        layouts = self._layouts(study, splitter, rows, groups, metric)
+        folds = make_folds(rows, layouts, shared_seed)
         baselines = self._score_baselines(folds, metric)
-        sampler = GuidedSampler(seed)
-        planner = Planner(families, sampler)
-        names = rows.table.names if rows.table else column_names(rows.X) or []
+        # The user's folds may know what the model's own do not, such as the order of time.
+        estimator = families[0].estimator
+        rescores = isinstance(estimator, LatticeModel) and (
+            self.cv is not None or not isinstance(estimator, BranchedModel)
+        )
         n_trials = self.n_trials or (inf if self.time_budget else _DEFAULT_TRIALS)
-        with _optuna_quiet(), self._progress_bar(n_trials, metric) as show_progress:
-            study = open_study(
-                self.storage,
-                self.study_name,
-                sampler,
-                fingerprint(rows.all_y, names, folds, metric),
-            )
+        with self._progress_bar(n_trials, metric) as show_progress:
             runner = Runner(study, planner, folds, metric, deadline, [*callbacks, show_progress])
+            runner.closing_cost += (
+                rescores * sum(len(own.training) for own in layouts) / len(rows.all_y)
+            )
             with suppress(KeyboardInterrupt):
                 runner.run(n_trials, effective_n_jobs(self.n_jobs))
+        model = self._keep_results(runner, baselines)
+        if not rescores or self.best_index_ is None:
+            return model, None
+        kind = "" if self.cv is None or np.isscalar(self.cv) else type(self.cv).__name__
+        seconds = deadline - time.monotonic() if self.time_budget else inf
+        return model, FoldScores.of(
+            model, folds, metric.classes, kind, splitter.leaks(layouts), seconds
+        )
+
+    def _keep_results(self, runner: Runner, baselines: dict[str, list[float]]) -> Any:
+        families, trials = runner.planner.families, runner.study.get_trials(deepcopy=False)
         by_name = {family.name: family for family in families}
-        ranked = [
-            trial for trial in runner.ranked() if results.record_of(trial)["family"] in by_name
-        ]
-        if not ranked and runner.errors and self.time_budget is None:
-            raise runner.errors[0]
+
+        def parameters_of(trial: optuna.trial.FrozenTrial) -> dict[str, Any]:
+            record = results.record_of(trial)
+            family = by_name.get(record["family"])
+            return family.parameters_of(trial) if family else dict(record["parameters"])
+
+        ranked = [own for own in runner.ranked() if results.record_of(own)["family"] in by_name]
+        _report_failures(runner, bool(ranked))
         # If no trial finished in time, the defaults are the best that is known.
         best = results.winner(ranked) if ranked else None
         family = by_name[results.record_of(best)["family"]] if best else families[0]
-        parameters = family.parameters_of(best) if best else planner.defaults[0].parameters
-        n_splits = sum(len(fold.validation) for fold in folds)
-        del runner, folds
-        self.best_estimator_ = self._refit(
-            family.build(parameters), rows, getattr(y, "name", None), deadline
-        )
-        self.best_params_, self.best_family_ = parameters, family.name
-        self.best_score_ = best.value if best else np.nan
-        self.study_, self.scoring_ = study, metric.name
-        self.cv_results_ = results.cv_results(study.get_trials(deepcopy=False), n_splits)
+        self.best_params_ = parameters_of(best) if best else runner.planner.defaults[0].parameters
+        self.best_family_, self.best_score_ = family.name, best.value if best else np.nan
+        self.study_, self.scoring_ = runner.study, runner.metric.name
+        n_splits = sum(len(fold.validation) for fold in runner.folds)
+        self.cv_results_ = results.cv_results(trials, n_splits, parameters_of)
         self.best_index_ = self.cv_results_["number"].tolist().index(best.number) if best else None
-        self.leaderboard_ = results.leaderboard(ranked, best.number if best else None, baselines)
-        return self
+        self.leaderboard_ = results.leaderboard(
+            ranked, best.number if best else None, baselines, parameters_of
+        )
+        return family.build(self.best_params_)
 
     def _refit(self, model: Any, rows: Rows, target_name: Any, deadline: float) -> Any:
-        options = {} if rows.all_weights is None else {"sample_weight": rows.all_weights}
-        if rows.table is None:
-            return model.fit(rows.X, rows.all_y, **options)
+        if not isinstance(model, LatticeModel):
+            return rows.fit(model, rows.X)
         if isinstance(model, BranchedModel) and self.time_budget:
             model.set_callbacks(_StopAt(deadline + 0.04 * self.time_budget + 0.3))
-        model.fit(rows.table, rows.all_y, **options)
+        rows.fit(model, rows.table)
         model.target_name_ = target_name if isinstance(target_name, str) else None
         return model.set_callbacks() if isinstance(model, BranchedModel) else model
 

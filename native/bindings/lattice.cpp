@@ -47,7 +47,18 @@ py::list describe_links(const Lattice& lattice, const std::vector<uint32_t>& lin
   for (uint32_t index : links) {
     const Link& link = lattice.links.at(index);
     std::string bits(n_codes[link.feature] / 8 + 1, 0);
-    for (uint32_t code = 0; code < n_codes[link.feature]; ++code) {
+    uint32_t code = 0;
+    // A set of categories starts on a word, so all but its end is copied a byte at a time.
+    const size_t first_word = link.set / 64 - size_t{kSharedWords};
+    if (link.set % 64 == 0 && first_word < lattice.sets.size()) {
+      const size_t n_bits =
+          std::min<size_t>(n_codes[link.feature], (lattice.sets.size() - first_word) * 64);
+      for (; code + 8 <= n_bits; code += 8) {
+        bits[code / 8] =
+            (lattice.sets[first_word + code / 64] >> code % 64) ^ (link.negated ? 255 : 0);
+      }
+    }
+    for (; code < n_codes[link.feature]; ++code) {
       bits[code / 8] |= lattice.meets(link, code) << (code % 8);
     }
     described.append(py::make_tuple(link.child, link.feature, from_bytes(py::bytes(bits), little)));

@@ -1,0 +1,285 @@
+"""Puts rows in a seeded order, and tells copies from rows that merely coincide.
+
+A *cell* is the rows with the same features, and a *set* those of a cell with the same target.
+Copies must be held out together, or each would vouch for the others. Rows that coincide are
+separate evidence: holding them out together would hide what a cell has to teach.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from awe_automl import _core
+from awe_automl.data import AnyArray, Codes, Floats
+from awe_automl.data.bins import Binning
+from awe_automl.data.table import Table
+from awe_automl.data.targets import are_counts
+
+# A cell's rows share a target at these odds, over those of any two rows, before copies are feared.
+_SUSPICIOUS_ODDS = 1.5
+# Independent rows fill cells with a variance of once their mean. Copies make it twice, or more.
+_CHANCE_DISPERSION = 1.5
+# Holding out a smaller cell whole loses next to no evidence.
+_CROWD, _LARGE_SET = 10, 25
+# Crowds in so few cells are a designed experiment or a summary, not oversampling.
+_FEW_CELLS = 50
+# Eight different sizes share no divisor by chance. Up to 100 equal ones may be by design.
+_UNEVEN_SETS, _EVEN_SETS = 8, 100
+_LARGEST_TRUTH_TABLE, _MOST_KEY_COLUMNS = 16, 3
+# Coinciding rows are bundled beyond this many pieces, which measure their noise well enough.
+_ENOUGH_PIECES, _PIECES_A_SET = 200_000, 8
+_ROWS_FOR_SHARES = 20_000
+
+
+class Coded(NamedTuple):
+    """Training rows, both typed and coded."""
+
+    table: Table
+    binning: Binning
+    codes: Codes
+    values: Floats  # class positions, or numbers
+    weights: Floats | None
+    n_classes: int
+
+
+class Arrangement(NamedTuple):
+    """An entry for each row, in an order that does not depend on the table's own.
+
+    In a tally, whose weights count rows, a row has several entries that share its weight.
+    """
+
+    rows: AnyArray
+    weights: Floats
+    starts_piece: AnyArray  # the entries of a piece are identical, and are trained on as one
+    starts_unit: AnyArray  # those of a unit are held out together
+    n_observations: float
+    has_ties: bool = True  # whether any rows fall in the same bins
+    is_tally: bool = False
+
+
+def _mixed(keys: AnyArray, values: AnyArray) -> AnyArray:
+    hashes: AnyArray = pd.util.hash_array(pd.util.hash_array(keys) + values.astype(np.uint64))
+    return hashes
+
+
+def _starts(keys: AnyArray) -> AnyArray:
+    return np.append(True, keys[1:] != keys[:-1])
+
+
+def _places(sizes: AnyArray) -> AnyArray:
+    """0, 1, ... within each of consecutive runs of these sizes."""
+    return np.asarray(np.arange(sizes.sum()) - np.repeat(np.cumsum(sizes) - sizes, sizes))
+
+
+class _Sets:
+    """The rows, sorted into cells and sets."""
+
+    def __init__(self, data: Coded, hashes: AnyArray, tied: AnyArray, groups: AnyArray | None):
+        self.data, self.hashes = data, hashes
+        # Rows in the same bins are the same only if their numbers are.
+        exact = hashes[tied]
+        for column, bins in zip(data.table.columns, data.binning.features, strict=True):
+            if bins.edges is not None and column.numbers is not None:
+                numbers = np.nan_to_num(column.numbers[tied], nan=0.0) + 0.0
+                exact = _mixed(exact, numbers.view(np.uint64))
+        cell_keys = hashes.copy()
+        cell_keys[tied] = exact
+        labels = (
+            data.values.astype(np.intp)
+            if data.n_classes
+            else np.unique(data.values, return_inverse=True)[1]
+        )
+        keys = cell_keys + labels.astype(np.uint64)
+        tie_breaks = [own for own in (groups, data.weights) if own is not None]
+        self.order = np.lexsort([*tie_breaks, keys]) if tie_breaks else np.argsort(keys)
+        starts = np.flatnonzero(_starts(keys[self.order]))
+        # The rest have an entry for each set.
+        self.rows, self.sizes = self.order[starts], np.diff(starts, append=len(keys))
+        self.keys, self.cell_keys = keys[self.rows], cell_keys[self.rows]
+        self.labels, self.cells = labels[self.rows], np.cumsum(_starts(self.cell_keys)) - 1
+        self.classes = self.labels if data.n_classes else np.zeros_like(self.labels)
+        self.n_cells = int(self.cells[-1]) + 1
+
+    def in_cell(self, amounts: AnyArray) -> Floats:
+        """For each set, its cell's total."""
+        return np.asarray(np.bincount(self.cells, amounts)[self.cells], dtype=np.float64)
+
+    def by_class(self) -> list[AnyArray]:
+        order = np.argsort(self.classes, kind="stable")
+        return np.split(order, np.flatnonzero(_starts(self.classes[order]))[1:])
+
+    def lists_each_outcome(self) -> bool:
+        """Whether cells have a row for each target, more evenly than sampling could give."""
+        cell_sizes, chance = self.in_cell(self.sizes), 1 / (self.labels.max() + 1)
+        same, pairs = self.sizes @ (self.sizes - 1) / 2, self.sizes @ (cell_sizes - 1) / 2
+        if self.sizes[cell_sizes > 1].sum() < len(self.order) / 3:
+            return False
+        if same == 0:
+            return bool((1 - chance) ** pairs < 0.05)
+        return bool(pairs * chance - same > 4 * np.sqrt(pairs * chance * (1 - chance)))
+
+    def is_lookup(self) -> bool:
+        """Whether one category, such as a postcode, all but fixes the few other columns."""
+        varying = [bins for bins in self.data.binning.features if bins.n_codes > 1]
+        return (
+            len(varying) <= _MOST_KEY_COLUMNS
+            and all(bins.edges is None for bins in varying)
+            and self.n_cells <= 1.1 * max((bins.n_codes for bins in varying), default=1)
+        )
+
+    def fills_a_grid(self) -> bool:
+        """Whether the rows, which are all different, are too crowded to be so by chance."""
+        data, n_rows = self.data, len(self.order)
+        n_codes = [n for n in data.binning.n_codes if n > 1]
+        if self.n_cells == np.prod(n_codes, dtype=np.float64) <= _LARGEST_TRUTH_TABLE:
+            return len(n_codes) > 1 or self.n_cells == 2
+        if not data.n_classes or len(pd.unique(_mixed(self.hashes, data.values))) < n_rows:
+            return False
+        repeats = n_rows * (n_rows - 1) / 2 / data.n_classes
+        for column in data.codes.T:
+            sizes = np.bincount(column + 1)
+            repeats *= float(sizes @ (sizes - 1)) / (n_rows * (n_rows - 1))
+            if repeats < _CROWD:
+                return False
+        return True
+
+    def expected_by_chance(self, n_rows: float) -> Floats:
+        """For each set whose cell has several rows, how many independent features would give it."""
+        codes, n_codes = self.data.codes, self.data.binning.n_codes
+        sample = codes[self.order[:: 1 + len(self.order) // _ROWS_FOR_SHARES]]
+        # Where bins hold different numbers, exactly the same ones do not recur by chance.
+        bins = pd.factorize(self.hashes[self.rows])[0]
+        alone = np.bincount(bins, _starts(self.cell_keys))[bins] == 1
+        repeated = np.flatnonzero(alone & (self.in_cell(self.sizes) > 1))
+        own_codes, chances = codes[self.rows[repeated]], np.ones(len(repeated))
+        for feature, n in enumerate(n_codes):
+            shares = np.bincount(sample[:, feature] + 1, minlength=n + 1) / len(sample)
+            chances *= shares[own_codes[:, feature] + 1]
+        expected = np.full(len(self.rows), 1e-9)
+        expected[repeated] += n_rows * chances
+        return expected
+
+
+def _originals(sets: _Sets) -> AnyArray:
+    """Each set's size before its whole class was repeated a fixed number of times."""
+    sizes = sets.sizes.copy()
+    even_is_telling = len(sizes) >= _EVEN_SETS and not sets.is_lookup()
+    for own in sets.by_class():
+        if len(own) >= _UNEVEN_SETS and (even_is_telling or np.ptp(sizes[own])):
+            sizes[own] //= np.gcd.reduce(sizes[own])
+    return sizes
+
+
+def _agree_too_often(sets: _Sets, sizes: AnyArray, cell_sizes: Floats) -> bool:
+    """Whether, in some class, a cell's rows share their target as copies do."""
+    # Each cell has one vote, so that a large block cannot hide the copies in small ones.
+    votes = sizes / cell_sizes * (cell_sizes > 1)
+    agreement = (sizes - 1) / np.maximum(cell_sizes - 1, 1)
+    chance = np.bincount(sets.labels, sizes)[sets.labels] / sizes.sum()
+    agreed, differed, agreed_by_chance, differed_by_chance = (
+        np.bincount(sets.classes, votes * share)
+        for share in (agreement, 1 - agreement, chance, 1 - chance)
+    )
+    return bool(
+        (agreed * differed_by_chance > _SUSPICIOUS_ODDS * differed * agreed_by_chance).any()
+    )
+
+
+def _is_all_or_nothing(sets: _Sets, sizes: AnyArray, mixed: AnyArray) -> bool:
+    """Whether a class is absent from a cell or else crowds it, as after heavy oversampling."""
+    return any(
+        _UNEVEN_SETS <= len(own) < 0.8 * sets.n_cells
+        and np.mean(sizes[own] < _CROWD / 2) < 0.05
+        and mixed[own].mean() > 0.5
+        for own in sets.by_class()
+    )
+
+
+def _blocks(sets: _Sets, sizes: AnyArray, mixed: AnyArray) -> AnyArray:
+    """The sets that are large, and not from being copied."""
+    usual = np.empty(len(sizes))
+    for own in sets.by_class():
+        usual[own] = np.median(sizes[own])
+    # Copying treats many rows alike. A lone block, such as all-missing rows, has another cause.
+    lone = (sizes >= _CROWD * usual) & (sizes > 3 * np.sort(sizes)[-10:][0])
+    # Copies of one row mostly have their cell to themselves.
+    large = sizes >= _LARGE_SET
+    return np.asarray(lone | large if large.any() and mixed[large].mean() > 0.5 else lone)
+
+
+def _copied(sets: _Sets, sizes: AnyArray) -> AnyArray:
+    """For each set, whether its cell may hold copies."""
+    cell_sizes, none = sets.in_cell(sizes), np.zeros(len(sizes), dtype=bool)
+    mixed = cell_sizes > sizes
+    is_summary = sets.n_cells < _FEW_CELLS and sizes.sum() >= _CROWD * sets.n_cells
+    if is_summary or sets.is_lookup():
+        return none
+    if _is_all_or_nothing(sets, sizes, mixed):
+        return np.asarray(sets.in_cell(_blocks(sets, sizes, none)) == 0)
+    if not _agree_too_often(sets, sizes, cell_sizes):
+        return none
+    n_rows = sizes.sum()
+    expected = sets.expected_by_chance(n_rows)
+    dispersion = 1 + ((sizes * (cell_sizes - 1) / expected).sum() - n_rows) / sets.n_cells
+    if dispersion < _CHANCE_DISPERSION:
+        return none
+    is_crowd = (expected >= _CROWD) & (cell_sizes <= expected + 4 * np.sqrt(expected))
+    return np.asarray(~is_crowd & (sets.in_cell(_blocks(sets, sizes, mixed)) == 0))
+
+
+def _n_pieces(observations: AnyArray) -> AnyArray:
+    budget = max(_ENOUGH_PIECES, _PIECES_A_SET * len(observations))
+    return np.asarray(np.ceil(observations * min(1, budget / observations.sum())), dtype=np.intp)
+
+
+def _split_tally(sets: _Sets, counts: Floats) -> Arrangement:
+    """Each row becomes the observations that it counts."""
+    counts = counts[sets.order]
+    n_pieces = _n_pieces(counts)
+    places, whole, each = (
+        _places(n_pieces),
+        np.repeat(counts, n_pieces),
+        np.repeat(n_pieces, n_pieces),
+    )
+    weights = whole // each + (places < whole % each)
+    row_keys = _mixed(np.repeat(sets.keys, sets.sizes), _places(sets.sizes))
+    order = np.argsort(_mixed(np.repeat(row_keys, n_pieces), places))
+    apart = np.ones(len(order), dtype=bool)
+    rows = np.repeat(sets.order, n_pieces)[order]
+    return Arrangement(rows, weights[order], apart, apart, float(counts.sum()), is_tally=True)
+
+
+def _shuffle(sets: _Sets, sizes: AnyArray, together: AnyArray, weights: Floats) -> Arrangement:
+    """Cells that stay `together` become units. Other sets fall into pieces, each its own unit."""
+    observations = np.where(together, 1, sizes)
+    set_of = np.repeat(np.arange(len(sizes)), sets.sizes)
+    place_in_piece, piece = np.divmod(_places(sets.sizes), _n_pieces(observations)[set_of])
+    piece_keys = _mixed(sets.keys[set_of], piece)
+    unit_keys = np.where(together[set_of], sets.cell_keys[set_of], piece_keys)
+    place_in_cell = _places(np.bincount(sets.cells[set_of]))
+    places = np.where(together[set_of], place_in_cell, place_in_piece)
+    order = np.argsort(unit_keys + places.astype(np.uint64))
+    rows = sets.order[order]
+    starts = _starts(piece_keys[order]), _starts(unit_keys[order])
+    return Arrangement(rows, weights[rows], *starts, float(observations.sum()))
+
+
+def arrange(data: Coded, groups: AnyArray | None, seed: int, n_threads: int) -> Arrangement:
+    """Order the rows by a seeded hash, and find which of them are one observation."""
+    hashes = _core.hash_rows(data.codes, data.binning.shapes, seed, n_threads)
+    order = np.argsort(hashes)
+    weights = np.ones(len(order)) if data.weights is None else data.weights
+    first = _starts(hashes[order])
+    may_be_tally = groups is None and are_counts(data.weights)
+    if first.all() and not may_be_tally:
+        return Arrangement(order, weights[order], first, first, len(order), has_ties=False)
+    sets = _Sets(data, hashes, order[~(first & np.append(first[1:], True))], groups)
+    paired = data.weights is not None and sets.lists_each_outcome()
+    listed_once = sets.sizes.max() == 1
+    if may_be_tally and (paired or (listed_once and (sets.is_lookup() or sets.fills_a_grid()))):
+        return _split_tally(sets, weights)
+    sizes = sets.sizes if listed_once else _originals(sets)
+    # With a row for each outcome and fractions for weights, a cell is one case with a soft label.
+    together = np.full(len(sizes), True) if paired else _copied(sets, sizes)
+    return _shuffle(sets, sizes, together, weights)

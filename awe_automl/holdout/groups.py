@@ -1,0 +1,82 @@
+"""Groups of rows, as the user gives them or as a repeated identifier implies."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from awe_automl.data import AnyArray
+from awe_automl.data.columns import Column
+
+# Among many identifiers, one with this share of the rows stands for "unknown".
+_PLACEHOLDER_SHARE, _MANY = 0.2, 20
+
+
+class Groups(NamedTuple):
+    ids: AnyArray  # for each row; negative if it is in no group
+    source: str | None = None  # the columns that they come from, unless the user gave them
+
+
+def read_groups(groups: Any, n_rows: int) -> AnyArray | None:
+    """A number for each row's group."""
+    if groups is None:
+        return None
+    labels = np.asarray(groups, dtype=object if isinstance(groups, (list, tuple)) else None)
+    if labels.shape not in ((n_rows,), (n_rows, 1)):
+        got = f"the name {groups!r}" if isinstance(groups, str) else f"shape {labels.shape}"
+        raise ValueError(
+            f"groups needs one label for each of the {n_rows:,} rows; got {got}. Pass a column, "
+            "such as X['customer']."
+        )
+    ids, distinct = pd.factorize(labels.ravel(), sort=True)
+    if (ids < 0).any():
+        raise ValueError(
+            f"groups is missing in {(ids < 0).sum():,} rows, first in row {ids.argmin()}. Give "
+            "each of them a group, its own if it belongs to no other."
+        )
+    if len(distinct) < 2:
+        raise ValueError("groups has only one group, so none can be held out. Leave groups out.")
+    return ids
+
+
+def _repeats_of(column: Column) -> AnyArray | None:
+    column = column.as_categories()
+    if column.ids is None:
+        return None
+    sizes = np.bincount(column.ids + 1)
+    repeated = sizes > 1
+    repeated[0] = False
+    if np.count_nonzero(sizes) >= _MANY:
+        repeated &= sizes < _PLACEHOLDER_SHARE * len(column.ids)
+    return np.where(repeated[column.ids + 1], column.ids, -1) if repeated.any() else None
+
+
+def _linked(first: AnyArray, second: AnyArray) -> AnyArray:
+    """Rows that share a group of either kind, directly or through other rows."""
+    from scipy.sparse import coo_array, csgraph
+
+    offset, both = first.max() + 1, (first >= 0) & (second >= 0)
+    n_nodes = offset + second.max() + 1
+    links = coo_array((both[both], (first[both], second[both] + offset)), (n_nodes, n_nodes))
+    components = csgraph.connected_components(links, directed=False)[1]
+    nodes = np.where(first >= 0, first, second + offset)
+    return np.where((first >= 0) | (second >= 0), components[nodes], -1)
+
+
+def _largest(ids: AnyArray) -> int:
+    return int(np.bincount(ids[ids >= 0]).max())
+
+
+def groups_of(given: AnyArray | None, identifiers: Sequence[Column]) -> Groups | None:
+    """The given groups, joined wherever an identifier repeats across them."""
+    ids, names = given, []
+    for column in identifiers:
+        if (own := _repeats_of(column)) is None:
+            continue
+        joined = own if ids is None else _linked(ids, own)
+        # Crossed keys can chain all rows into one group, which leaves nothing to hold out.
+        if ids is None or _largest(joined) <= max(_largest(ids), len(ids) / 4):
+            ids = joined
+            names.append(column.name)
+    return None if ids is None else Groups(ids, " and ".join(names) if given is None else None)
