@@ -112,7 +112,10 @@ class Additive:
     ) -> _Floats: ...
 
 def average(lattice: Lattice, n_max_classify: float, noise_exponent: float) -> Additive: ...
-def hash_rows(codes: _Codes, shapes: _Shapes, seed: int, n_threads: int) -> NDArray[np.uint64]: ...
+def order_features(codes: _Codes, shapes: _Shapes, values: _Floats) -> list[int]: ...
+def hash_rows(
+    codes: _Codes, features: Sequence[int], seed: int, n_threads: int
+) -> NDArray[np.uint64]: ...
 
 class TrainingRows:
     def __init__(
@@ -121,6 +124,7 @@ class TrainingRows:
         order: NDArray[np.intp],
         given_codes: _Codes,
         shapes: _Shapes,
+        features: Sequence[int],
         values: _Floats,
         weights: _Floats,
         tempered_values: _Floats,

@@ -36,8 +36,8 @@ void remove_explained(const TrainingRows& rows, std::vector<float>& target) {
   const std::vector<float>& weights = rows.facts().observations;
   std::vector<std::vector<Sum>> sums(shapes.size());
   std::vector<size_t> features;
-  for (size_t j = 0; j < shapes.size(); ++j) {
-    if (shapes[j].n_codes < 2 || has_many_levels(shapes[j])) continue;
+  for (size_t j : rows.features()) {
+    if (has_many_levels(shapes[j])) continue;
     features.push_back(j);
     sums[j].resize(shapes[j].n_codes);
   }

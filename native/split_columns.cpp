@@ -20,7 +20,7 @@ SplitColumns::SplitColumns(const TrainingRows& rows, uint32_t n_learners, uint32
     : rows_(rows), shapes_(rows.shapes()) {
   const size_t n_features = shapes_.size();
   std::vector<uint16_t> features;
-  for (size_t feature = 0; feature < n_features; ++feature) {
+  for (uint16_t feature : rows.features()) {
     if (has_many_levels(shapes_[feature])) features.push_back(feature);
   }
   if (features.empty()) return;
@@ -69,24 +69,19 @@ uint16_t SplitColumns::feature_of(size_t column) const {
 
 Candidates SplitColumns::candidates(size_t learner) const {
   const size_t n_features = rows_.shapes().size();
-  std::vector<bool> offered(shapes_.size());
-  for (size_t feature = 0; feature < n_features; ++feature) {
-    const FeatureShape shape = shapes_[feature];
-    const bool sortable = shape.n_codes <= kMostSortedLevels &&
-                          rows_.n_training() >= kRowsToSortALevel * shape.n_codes;
-    offered[feature] = shape.n_codes > 1 && (!has_many_levels(shape) || sortable);
-  }
-  for (size_t index = 0; index < ranked_.size(); ++index) {
-    const Ranked& ranked = ranked_[index];
-    if (ranked.learner != learner) continue;
-    offered[n_features + index] = true;
-    if (rows_.n_training() < kRowsToBeatRanks * ranked.rank_of_level.size()) {
-      offered[ranked.feature] = false;
-    }
-  }
   std::vector<uint16_t> columns;
-  for (size_t column = 0; column < offered.size(); ++column) {
-    if (offered[column]) columns.push_back(column);
+  std::vector<bool> has_ranks(n_features);
+  for (size_t index = 0; index < ranked_.size(); ++index) {
+    if (ranked_[index].learner != learner) continue;
+    columns.push_back(n_features + index);
+    has_ranks[ranked_[index].feature] = true;
+  }
+  for (uint16_t feature : rows_.features()) {
+    const FeatureShape shape = shapes_[feature];
+    const size_t rows_needed =
+        (has_ranks[feature] ? kRowsToBeatRanks : kRowsToSortALevel) * shape.n_codes;
+    const bool sortable = shape.n_codes <= kMostSortedLevels && rows_.n_training() >= rows_needed;
+    if (!has_many_levels(shape) || sortable) columns.push_back(feature);
   }
   return {codes(), shapes_, std::move(columns), rows_.targets().n_classes};
 }

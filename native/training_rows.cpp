@@ -1,13 +1,39 @@
 #include "training_rows.hpp"
 
+#include "support/vectors.hpp"
+
 namespace awe {
 
-std::vector<uint64_t> hash_rows(CodeMatrix codes, const Shapes& shapes, uint64_t seed,
-                                const Workers& workers) {
-  std::vector<uint64_t> factors(shapes.size()), hashes(codes.n_rows);
-  for (size_t feature = 0, n_varying = 0; feature < shapes.size(); ++feature) {
-    if (shapes[feature].n_codes > 1) factors[feature] = mix(seed, n_varying++) | 1;
+std::vector<uint16_t> order_features(CodeMatrix codes, const Shapes& shapes, const double* values) {
+  std::vector<uint32_t> keys(shapes.size());
+  vectorized([&] {
+    uint32_t* __restrict sums = keys.data();
+    for (size_t row = 0; row < codes.n_rows; ++row) {
+      const double value = values[row] + 0.0;  // -0 becomes 0
+      uint64_t bits;
+      std::memcpy(&bits, &value, sizeof bits);
+      const uint32_t factor = mix(1, bits);
+      const Code* own = codes.row(row);
+      for (size_t j = 0; j < codes.n_features; ++j) {
+        const uint32_t code = own[j];
+        sums[j] += (factor + code) * code * (code + 2);
+      }
+    }
+  });
+  std::vector<uint16_t> features;
+  for (size_t feature = 0; feature < shapes.size(); ++feature) {
+    if (shapes[feature].n_codes > 1) features.push_back(feature);
   }
+  std::stable_sort(features.begin(), features.end(),
+                   [&](uint16_t a, uint16_t b) { return keys[a] < keys[b]; });
+  return features;
+}
+
+std::vector<uint64_t> hash_rows(CodeMatrix codes, const std::vector<uint16_t>& features,
+                                uint64_t seed, const Workers& workers) {
+  std::vector<uint64_t> factors(codes.n_features), hashes(codes.n_rows);
+  for (size_t index = 0; index < features.size(); ++index)
+    factors[features[index]] = mix(seed, index) | 1;
   workers.for_work(static_cast<double>(codes.n_rows) * codes.n_features)
       .run_blocks(codes.n_rows, 8192, [&](size_t begin, size_t end, size_t) {
         for (size_t row = begin; row < end; ++row) {
@@ -21,11 +47,12 @@ std::vector<uint64_t> hash_rows(CodeMatrix codes, const Shapes& shapes, uint64_t
   return hashes;
 }
 
-TrainingRows::TrainingRows(std::vector<Code> codes, Shapes shapes, RowFacts facts,
-                           size_t n_training, int n_classes, Scale scale, bool grouped,
-                           uint64_t seed)
+TrainingRows::TrainingRows(std::vector<Code> codes, Shapes shapes, std::vector<uint16_t> features,
+                           RowFacts facts, size_t n_training, int n_classes, Scale scale,
+                           bool grouped, uint64_t seed)
     : codes_(std::move(codes)),
       shapes_(std::move(shapes)),
+      features_(std::move(features)),
       facts_(std::move(facts)),
       n_training_(n_training),
       n_classes_(n_classes),

@@ -7,9 +7,13 @@
 
 namespace awe {
 
-// A hash of each row's codes in the features that vary.
-std::vector<uint64_t> hash_rows(CodeMatrix codes, const Shapes& shapes, uint64_t seed,
-                                const Workers& workers);
+// The features that vary, in an order that follows from their codes and the target. Random draws
+// go by it, so that the order of a table's columns changes nothing.
+std::vector<uint16_t> order_features(CodeMatrix codes, const Shapes& shapes, const double* values);
+
+// A hash of each row's codes in these features.
+std::vector<uint64_t> hash_rows(CodeMatrix codes, const std::vector<uint16_t>& features,
+                                uint64_t seed, const Workers& workers);
 
 // The turn of a row that is in no fold.
 constexpr uint32_t kNeverHeldOut = UINT32_MAX;
@@ -32,8 +36,9 @@ class TrainingRows {
     double centre, deviation;
   };
 
-  TrainingRows(std::vector<Code> codes, Shapes shapes, RowFacts facts, size_t n_training,
-               int n_classes, Scale scale, bool grouped, uint64_t seed);
+  TrainingRows(std::vector<Code> codes, Shapes shapes, std::vector<uint16_t> features,
+               RowFacts facts, size_t n_training, int n_classes, Scale scale, bool grouped,
+               uint64_t seed);
 
   size_t size() const { return facts_.values.size(); }
   size_t n_training() const { return n_training_; }
@@ -41,6 +46,8 @@ class TrainingRows {
   Targets targets() const { return {facts_.values.data(), facts_.weights.data(), n_classes_}; }
   const RowFacts& facts() const { return facts_; }
   const Shapes& shapes() const { return shapes_; }
+  // As order_features gives them.
+  const std::vector<uint16_t>& features() const { return features_; }
   const Scale& scale() const { return scale_; }
   uint64_t seed() const { return seed_; }
   // Whether rows that share a turn may differ in their codes.
@@ -59,6 +66,7 @@ class TrainingRows {
  private:
   std::vector<Code> codes_;
   Shapes shapes_;
+  std::vector<uint16_t> features_;
   RowFacts facts_;
   size_t n_training_;
   int n_classes_;

@@ -9,6 +9,7 @@ import pytest
 import awe_automl
 from awe_automl.cli import main
 from awe_automl.data import files
+from awe_automl.data.files import streams
 from awe_automl.data.writing import csv_bytes
 from tests.support import make_base, run_python, shared
 
@@ -63,9 +64,7 @@ SAVED_AS = {
         "utf-8-sig"
     ),
     "title.csv": lambda f: b"Customers, by plan\n\n" + f.to_csv(index=False).encode(),
-    "gaps.csv": lambda f: (
-        f.to_csv(index=False, na_rep="N/A").replace("\n", "\n,,,,,,\n\n", 3).encode()
-    ),
+    "gaps.csv": lambda f: f.to_csv(index=False, na_rep="N/A").replace("\n", "\n  \n\n", 3).encode(),
     "dates[1].csv": lambda f: f.to_csv(index=False, date_format="%d/%m/%Y").encode(),
     "packed.tsv.gz": lambda f: gzip.compress(f.to_csv(index=False, sep="\t").encode()),
     "trailing.csv": lambda f: f.to_csv(index=False).replace("\n", ",\n").encode(),
@@ -87,13 +86,13 @@ def test_predict_types_columns_as_the_model_does(awe, frame, monkeypatch):
     row = int(np.argmax(frame["zip"] == "1234"))
     frame.iloc[[row], ::-1].to_csv("one.csv", index=False)
     assert awe("predict", "m.awe", "one.csv").splitlines() == [header, lines[row]]
-    monkeypatch.setattr(files, "_CELLS_A_BATCH", 1)
+    monkeypatch.setattr(streams, "BLOCK_BYTES", 100)
     assert awe("predict", "m.awe", "clean.csv").splitlines() == [header, *lines]
 
 
 def test_accents_and_spaces_have_one_form(tmp_path):
     (tmp_path / "f.csv").write_text("city,n\nSa\u0303o\u00a0Paulo,1\n,2\n", encoding="utf-8")
-    assert files.TableFile(tmp_path / "f.csv").read()["city"][0] == "S\u00e3o Paulo"
+    assert files.TableFile(tmp_path / "f.csv").read()["city"][2] == "S\u00e3o Paulo"
 
 
 def test_a_known_category_is_not_taken_for_missing(awe):
@@ -136,7 +135,7 @@ def test_mistakes_get_one_line(awe, frame):
     frame.drop(columns="plan").to_csv("short.csv", index=False)
     for arguments, cause in [
         (("train", "none.csv", "--target", "x"), "no file 'none.csv'"),
-        (("train", "clean.csv", "--target", "Status"), "no column 'Status'"),
+        (("train", "clean.csv", "--target", "state"), "no column 'state'"),
         (("train", "clean.csv"), "--target"),
         (("train", "typo.csv", "--target", "status"), "'yes' and, rarely, 'Yes.'"),
         (("train", "vague.csv", "--target", "status"), "--decimal"),

@@ -13,6 +13,7 @@ import awe_automl
 from awe_automl import AWEBoostClassifier, AWEClassifier, Binner
 from awe_automl.data.table import type_table
 from tests.support import (
+    BRANCHED,
     CLASSIFIERS,
     ESTIMATORS,
     LATTICES,
@@ -60,6 +61,8 @@ def test_form_batch_threads_order_and_saving_change_nothing(name, seed, tmp_path
         assert np.array_equal(outputs(make(name, n_jobs=1).fit(X, y), X), expected)
     if name in LATTICES:
         assert np.array_equal(outputs(make(name).fit(X.iloc[rows], y.iloc[rows]), X), expected)
+    if name in BRANCHED:
+        assert np.array_equal(outputs(make(name).fit(X.iloc[:, ::-1], y), X), expected)
     path = tmp_path_factory.mktemp("saved") / "model.awe"
     model.save(path)
     assert np.array_equal(outputs(awe_automl.load(path), X), expected)

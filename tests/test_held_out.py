@@ -313,3 +313,49 @@ def test_a_search_has_no_more_folds_than_rows_of_its_rarest_class(rng):
     X, y = rng.normal(size=(12_000, 2)), np.arange(12_000) < 3
     results = AWESearchCV(n_trials=1, scoring="roc_auc").fit(X, y).cv_results_
     assert np.isfinite([results[f"split{fold}_test_score"] for fold in range(3)]).all()
+
+
+@classifiers
+@pytest.mark.parametrize("n_groups", [3, 500, 100_000])
+def test_copies_stay_together_across_groups(Model, n_groups, rng):
+    X, y = rng.normal(size=(3000, 5)), np.arange(3000) < 60
+    rows = np.r_[np.arange(3000), rng.integers(0, 60, 2880)]
+    model = Model().fit(X[rows], y[rows], groups=rng.integers(0, n_groups, len(rows)))
+    assert model.validation_.scores["roc_auc"] < 0.65
+
+
+@classifiers
+def test_summed_survey_weights_are_no_counts(Model, rng):
+    answers = pd.DataFrame(rng.integers(0, [6, 6, 6, 6, 2], (2000, 5)), columns=list("abcdy"))
+    sums = (
+        answers.assign(w=rng.integers(500, 2000, 2000)).groupby(list("abcdy"), as_index=False).sum()
+    )
+    assert Model().fit(sums[list("abcd")], sums.y, sums.w).validation_.scores["roc_auc"] < 0.56
+
+
+def test_a_tally_says_so_and_groups_overrule_it(rng):
+    X, y = np.repeat(np.arange(30), 2)[:, None], np.arange(60) % 2
+    weights = rng.integers(50, 200, 60)
+    assert "weights read as counts" in AWEClassifier().fit(X, y, weights).validation_.heading
+    assert AWEClassifier().fit(X, y, weights, groups=np.arange(60)).validation_.n_rows == 60
+
+
+@pytest.mark.parametrize("size", [1, 20])
+def test_a_class_that_cannot_be_held_out_keeps_about_its_rate(size, rng):
+    X, groups = rng.normal(size=(2000, 4)), np.arange(2000) // size
+    model = AWEClassifier().fit(X, groups == 0, groups=groups)
+    assert 0.5 < np.median(model.predict_proba(rng.normal(size=X.shape))[:, 1]) * 2000 / size < 2
+
+
+def test_rows_that_training_has_seen_are_not_passed_off_as_new(rng):
+    X, y, who = people(rng)
+    X["customer_id"] = who
+    with pytest.warns(UserWarning, match="100% share their customer_id"):
+        given = AWEClassifier().fit(X[::2], y[::2], X_val=X[1::2], y_val=y[1::2])
+    assert "flatters" in given.validation_.heading
+    page = AWEClassifier().fit(X, y).report(X=X[:900], y=y[:900])
+    assert "score far better" in page
+    assert "not clearly better than a constant" in page
+    X, y = make_numbers(rng, 300)
+    with pytest.warns(UserWarning, match="100% repeat a training row"):
+        AWEBoostClassifier().fit(X, y, X_val=X[:99], y_val=y[:99])

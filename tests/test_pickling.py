@@ -92,3 +92,19 @@ def test_shaps_kernel_explainer_runs(rng):
         values.sum(axis=1) + explainer.expected_value, model.predict_proba(X[:2])
     )
     assert model.feature_names_in_.tolist() == ["a", "b", "c"]
+
+
+def test_a_search_survives_pickle_and_skops(base):
+    import skops.io
+
+    X, y = base
+    search = awe_automl.AWESearchCV(n_trials=8, cv=2).fit(X, y)
+    pickled, packed = pickle.dumps(search), skops.io.dumps(search)
+    assert b"awe_automl." not in pickled
+    trusted = skops.io.get_untrusted_types(data=packed)
+    for again in (pickle.loads(pickled), skops.io.loads(packed, trusted=trusted)):
+        assert np.array_equal(again.predict_proba(X), search.predict_proba(X))
+        assert [own.params for own in again.study_.trials] == [
+            own.params for own in search.study_.trials
+        ]
+        assert again.report() == search.report()

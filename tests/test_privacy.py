@@ -11,6 +11,7 @@ import pytest
 from awe_automl import (
     AWEBoostClassifier,
     AWEClassifier,
+    AWERegressor,
     AWESearchCV,
     Binner,
 )
@@ -67,6 +68,9 @@ COLUMNS = {
         "contact": [f"p{who % 5}@example.org" for who in WHO],
         "tel": [f"+44 20 7946 0{who:03}" for who in WHO],
         "order_no": np.arange(N) // 2 + 70_000,
+        "customer_id_x": [f"C{who}" for who in WHO],
+        "nhs_number": WHO + 10**9,
+        "token": [f"{int(who) * 7919**9:032x}" for who in WHO],
         "Unnamed: 0": np.arange(N) % 400,
         "seq": np.random.default_rng(0).permutation(800)[:N],
         "code": [f"c{row // 2}" for row in range(N)],
@@ -81,6 +85,12 @@ COLUMNS = {
         "income": np.random.default_rng(0).permutation(100_000)[:N],
         "claim_no": WHO % 4,
         "account_num": np.random.default_rng(0).geometric(0.3, N) - 1,
+        **dict.fromkeys(
+            ["days_since_last_login", "months_at_address", "tax", "people", "visitor_num"], WHO
+        ),
+        "product_family_name": [f"f{who % 4}" for who in WHO],
+        "tax_code": [f"t{who % 12}" for who in WHO],
+        "bus_line_id": WHO % 4,
         "own_telephone": WHO % 2 == 0,
         "subject": [f"s{who % 8}" for who in WHO],
         "torque": [f"{who}Nm@4000rpm" for who in WHO],
@@ -105,12 +115,13 @@ def test_a_rule_or_edges_make_a_counter_a_feature(rng):
         assert AWEBoostClassifier(**settings).fit(X, X.seq > 200).score(X, X.seq > 200) > 0.98
 
 
-def test_survey_weights_keep_no_respondent(rng):
-    X, y = make_numbers(rng, 1000)
-    X["who"] = [f"w{row}" for row in range(1000)]
-    assert AWEClassifier().fit(X, y, rng.integers(500, 2000, 1000)).ignored_features_ == {
-        "who": "identifier"
-    }
+@pytest.mark.parametrize("n", [300, 2000])
+@pytest.mark.parametrize("name", ["who", "town"])
+def test_survey_weights_do_not_make_a_key_of_what_never_repeats(n, name, rng):
+    X = pd.DataFrame({name: [f"w{row}" for row in range(n)], "sex": rng.choice(["m", "f"], n)})
+    model = AWEClassifier().fit(X, rng.integers(0, 2, n), rng.integers(500, 2000, n))
+    assert model.ignored_features_ == ({"who": "identifier"} if name == "who" else {})
+    assert model.validation_.scores["roc_auc"] < 0.6
 
 
 @pytest.mark.parametrize("name", ESTIMATORS)
@@ -200,3 +211,25 @@ def test_nothing_served_or_logged_is_about_fewer_than_ten_rows(name, rng, tmp_pa
     served = mlflow.pyfunc.load_model(str(tmp_path / "m")).predict(X[:3], {"output": "explanation"})
     sizes = re.findall(r"([\d,]+) (?:rows have|have|are) ", str(served["reasons"].tolist()))
     assert min(int(size.replace(",", "")) for size in sizes) >= 10
+
+
+@pytest.mark.parametrize("marked", [False, True])
+def test_one_person_with_many_rows_is_not_shown(marked, rng):
+    X, y = payroll(rng)
+    X["pay_grade"] = rng.normal(size=300)
+    months = np.repeat(X.index, 12)
+    rows = (
+        X.loc[months].assign(employee_id=months, month=np.arange(3600) % 12)
+        if marked
+        else X.loc[months]
+    )
+    model = AWERegressor().fit(rows, y[months])
+    assert model.explain(rows).reasons(0, 20)["n"].min() >= 120
+    assert "CEO" not in model.report()
+
+
+def test_an_input_example_is_logged_without_its_identifiers(base, tmp_path):
+    X, y = base
+    X["email"] = [f"p{row}@x.org" for row in range(500)]
+    save_model(AWEClassifier().fit(X, y), tmp_path / "m", input_example=X[:3])
+    assert "x.org" not in "".join(path.read_text() for path in (tmp_path / "m").glob("*.json"))

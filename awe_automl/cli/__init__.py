@@ -9,9 +9,11 @@ from typing import Any
 import click
 
 from awe_automl import __version__
+from awe_automl.cli.notes import taking_notes
 
 Command = Callable[..., Any]
 _FILE = click.Path(dir_okay=False, path_type=Path)
+_DATA = click.Path(allow_dash=True, path_type=Path)
 _TASK = click.option(
     "--task",
     type=click.Choice(["classification", "regression"]),
@@ -23,6 +25,21 @@ _DROP = click.option(
 )
 
 
+def _one_character(_: click.Context, __: click.Parameter, text: str | None) -> str | None:
+    text = "\t" if text in ("\\t", "tab") else text
+    if text is not None and (len(text) != 1 or text in '"\r\n'):
+        raise click.BadParameter(f"it must be one character, such as ';' or '\\t'; got {text!r}.")
+    return text
+
+
+def _known_codec(_: click.Context, __: click.Parameter, name: str | None) -> str | None:
+    try:
+        "a".encode(name or "utf-8")
+    except LookupError:
+        raise click.BadParameter(f"{name!r} is no text encoding. Try cp1252 or utf-16.") from None
+    return name
+
+
 def _layout_options(command: Command) -> Command:
     options = (
         click.option(
@@ -31,15 +48,21 @@ def _layout_options(command: Command) -> Command:
         click.option(
             "--date-order", type=click.Choice(["dmy", "mdy"]), help="How to read 01/02/2024."
         ),
-        click.option("--delimiter", metavar="CHAR", help="What separates cells."),
+        click.option(
+            "--delimiter", metavar="CHAR", callback=_one_character, help="What separates cells."
+        ),
         click.option(
             "--header/--no-header", default=None, help="Whether the first line names the columns."
         ),
         click.option("--skip", type=click.IntRange(0), metavar="N", help="Lines above the header."),
         click.option(
             "--encoding",
-            type=click.Choice(["utf-8", "utf-16", "latin-1"]),
-            help="The default is utf-8.",
+            metavar="CODEC",
+            callback=_known_codec,
+            help="Such as cp1252 or utf-16. The default is detected.",
+        ),
+        click.option(
+            "--sheet", metavar="NAME", help="A workbook's sheet, by name or number from 1."
         ),
     )
     for option in reversed(options):
@@ -52,12 +75,13 @@ def _layout_options(command: Command) -> Command:
 def awe() -> None:
     """Explainable machine learning on tables.
 
-    FILE is CSV, TSV (either may be compressed) or Parquet. MODEL is a model file or an MLflow URI.
+    FILE is CSV or other delimited text, JSON Lines, an .xlsx workbook, Parquet or a folder of
+    Parquet files; "-" is standard input. MODEL is a model file or an MLflow URI.
     """
 
 
 @awe.command()
-@click.argument("file", type=_FILE)
+@click.argument("file", type=_DATA)
 @_TARGET
 @_TASK
 @_DROP
@@ -92,7 +116,7 @@ def awe() -> None:
     metavar="COL",
     help="Guarantee that predictions never rise with it.",
 )
-@click.option("--test", type=_FILE, help="Score on this file, and hold no rows out.")
+@click.option("--test", type=_DATA, help="Score on this file, and hold no rows out.")
 @click.option("--out", type=_FILE, help="Write the model file.")
 @click.option("--report", type=_FILE, help="Write the HTML report.")
 @click.option("--register", metavar="NAME", help="Register the model in MLflow.")
@@ -116,8 +140,11 @@ def train(**options: Any) -> None:
 
 @awe.command()
 @click.argument("model")
-@click.argument("file", type=_FILE)
+@click.argument("file", type=_DATA)
 @click.option("--out", type=_FILE, help="Write here, not to standard output.")
+@click.option(
+    "--keep", multiple=True, metavar="COL", help="A column to copy to the output. Repeatable."
+)
 @_layout_options
 def predict(**options: Any) -> None:
     """Write a CSV of predictions and probabilities, a line for each row."""
@@ -128,7 +155,7 @@ def predict(**options: Any) -> None:
 
 @awe.command()
 @click.argument("model")
-@click.argument("file", type=_FILE)
+@click.argument("file", type=_DATA)
 @click.option(
     "--row",
     "rows",
@@ -150,7 +177,7 @@ def explain(**options: Any) -> None:
 
 
 @awe.command()
-@click.argument("file", type=_FILE)
+@click.argument("file", type=_DATA)
 @_TARGET
 @_TASK
 @_DROP
@@ -164,7 +191,7 @@ def profile(**options: Any) -> None:
 
 @awe.command()
 @click.argument("model")
-@click.argument("file", type=_FILE)
+@click.argument("file", type=_DATA)
 @click.option("--plot", type=_FILE, help="Write a PNG, SVG or PDF plot.")
 @click.option("--track", is_flag=True, help="Log the figures to MLflow.")
 @_layout_options
@@ -188,7 +215,8 @@ def main() -> None:
     os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
     os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
     try:
-        awe.main(sys.argv[1:] or ["--help"], "awe", standalone_mode=False)
+        with taking_notes():
+            awe.main(sys.argv[1:] or ["--help"], "awe", standalone_mode=False)
     except click.Abort:
         sys.exit(130)
     except Exception as error:

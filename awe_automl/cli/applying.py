@@ -8,9 +8,10 @@ from typing import Any
 import click
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from awe_automl import monitoring
-from awe_automl.cli.inputs import known_words, open_model, table_file, typed_as
+from awe_automl.cli.inputs import check_paths, open_model, table_file, typed_as, wanted_by
 from awe_automl.data.table import Table
 from awe_automl.data.writing import csv_bytes, replacing
 from awe_automl.models.lattice_model import LatticeClassifier, choose_classes
@@ -38,26 +39,42 @@ def _predictions(model: Any, table: Table) -> pd.DataFrame:
     return frame
 
 
-def predict(model: str, file: Path, out: Path | None, **layout: Any) -> None:
+def _as_text(column: Any) -> "pd.Series[Any]":
+    """Arrow's own text keeps a whole number whole beside a gap, as pandas would not."""
+    try:
+        text = column.cast(pa.large_string())
+    except pa.ArrowException:
+        text = pa.array(
+            [None if cell is None else str(cell) for cell in column.to_pylist()], pa.large_string()
+        )
+    return pd.Series(text.to_pandas())
+
+
+def predict(model: str, file: Path, out: Path | None, keep: tuple[str, ...], **layout: Any) -> None:
+    check_paths({"the model": model, "the data": file}, {"--out": out})
     fitted, source = _model_with(model, "predict"), table_file(file, **layout)
     with replacing(out) if out else nullcontext(sys.stdout.buffer) as stream:
-        for index, frame in enumerate(source.frames(known_words(fitted))):
-            stream.write(
-                csv_bytes(
-                    _predictions(fitted, typed_as(fitted.schema_, frame, source)), header=index == 0
+        for index, (frame, as_typed) in enumerate(source.pieces(wanted_by(fitted, keep))):
+            source.require(frame, keep, "--keep")
+            lines = _predictions(fitted, typed_as(fitted.schema_, frame, source))
+            if clashes := [name for name in keep if name in lines.columns]:
+                raise ValueError(
+                    f"--keep {clashes[0]!r} is also the name of an output. Rename that column."
                 )
-            )
+            if keep:
+                kept = pd.DataFrame({name: _as_text(column) for name, column in as_typed.items()})
+                lines = pd.concat([kept, lines], axis=1)
+            stream.write(csv_bytes(lines, header=index == 0))
         stream.flush()
-    if source.n_empty_rows:
-        click.echo(f"Skipped {source.n_empty_rows:,} empty rows.", err=True)
 
 
 def explain(
     model: str, file: Path, rows: tuple[int, ...], top: int, report: Path | None, **layout: Any
 ) -> None:
+    check_paths({"the model": model, "the data": file}, {"--report": report})
     fitted, source = _model_with(model, "explain"), table_file(file, **layout)
     wanted, pieces, n_rows = np.unique(rows or range(5)), [], 0
-    for frame in source.frames(known_words(fitted)):
+    for frame, _ in source.pieces(wanted_by(fitted)):
         pieces.append(
             frame.iloc[wanted[(wanted >= n_rows) & (wanted < n_rows + len(frame))] - n_rows]
         )
@@ -82,9 +99,10 @@ def explain(
 
 
 def drift(model: str, file: Path, plot: Path | None, track: bool, **layout: Any) -> None:
+    check_paths({"the model": model, "the data": file}, {"--plot": plot})
     fitted, source = _model_with(model, "explain", "measure drift"), table_file(file, **layout)
     result = monitoring.drift(
-        fitted, typed_as(fitted.schema_, source.read(known_words(fitted)), source)
+        fitted, typed_as(fitted.schema_, source.read(wanted_by(fitted)), source)
     )
     click.echo(result)
     if plot:

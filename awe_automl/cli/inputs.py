@@ -1,28 +1,43 @@
 """The files and models that commands are given."""
 
-from dataclasses import dataclass
+import os
 from pathlib import Path
 from typing import Any
 
-import click
 import pandas as pd
 
 from awe_automl import persistence
-from awe_automl.data import AnyArray, show_few
+from awe_automl.cli.notes import note
 from awe_automl.data.columns import Spelling
-from awe_automl.data.files import (
-    TableFile,
-    has_no_header,
-    mistyped,
-    read_target,
-    refuse_other_marks,
-)
-from awe_automl.data.table import Schema, Table, column_names, read_table, type_table
-from awe_automl.data.targets import task_of
+from awe_automl.data.files import TableFile, Wanted
+from awe_automl.data.files.spellings import refuse_other_marks, with_unit_of
+from awe_automl.data.files.table_file import STANDARD_INPUT
+from awe_automl.data.table import Schema, Table, read_table
+from awe_automl.data.writing import refuse_overwriting
 
 
 def table_file(path: Path, decimal: str | None, date_order: str | None, **layout: Any) -> TableFile:
-    return TableFile(path, spelling=Spelling(decimal, date_order), **layout)
+    label, spelling = (
+        "standard input" if path == STANDARD_INPUT else path.name,
+        Spelling(decimal, date_order),
+    )
+    return TableFile(path, spelling=spelling, tell=lambda text: note(f"{label}: {text}"), **layout)
+
+
+def check_paths(inputs: dict[str, str | Path | None], outputs: dict[str, Path | None]) -> None:
+    """Refuse to write over anything that the command reads, also by redirection."""
+    if list(inputs.values()).count(STANDARD_INPUT) > 1:
+        raise ValueError("Only one file can come from standard input. Name the other.")
+    store = os.environ.get("MLFLOW_TRACKING_URI", "sqlite:///mlflow.db")
+    read = {
+        role: Path("/dev/stdin" if path == STANDARD_INPUT else str(path).removeprefix("file://"))
+        for role, path in {**inputs, "MLflow's database": store.removeprefix("sqlite:///")}.items()
+        if path
+    }
+    written = {role: path for role, path in outputs.items() if path}
+    refuse_overwriting(read, written)
+    if (output := Path("/dev/stdout")).is_file() and output.resolve().is_file():
+        refuse_overwriting(read, {"Standard output": output})
 
 
 def open_model(location: str) -> Any:
@@ -38,85 +53,33 @@ def open_model(location: str) -> Any:
     return load_model(location)
 
 
-def known_words(model: Any) -> dict[str, set[Any]]:
-    features = model.binning_.features if hasattr(model, "binning_") else []
-    return {
-        name: set(bins.categories)
-        for name, bins in zip(model.schema_.names, features, strict=False)
-    }
+def wanted_by(model: Any, kept: tuple[str, ...] = ()) -> Wanted:
+    """The columns that a model needs, and the words that it knows in each."""
+    schema, features = model.schema_, model.binning_.features if hasattr(model, "binning_") else []
+    known = {name: set(bins.categories) for name, bins in zip(schema.names, features, strict=False)}
+    return Wanted(schema.needed if schema.named else (), known, kept=kept)
 
 
 def typed_as(schema: Schema, frame: pd.DataFrame, file: TableFile) -> Table:
     """A file's rows, with each column as the model knows it."""
-    names = column_names(frame) or []
-    headless = not file.is_parquet and has_no_header(names)
-    if schema.named and not set(schema.needed) <= set(names):
+    if not (schema.named and set(schema.needed) <= set(frame.columns)):
         # Without a header there is only the order, and only an exact count makes that safe.
-        if not (headless and len(names) == len(schema.names)):
+        by_order = file.lacks_header or not schema.named
+        if by_order and frame.shape[1] == len(schema.names):
+            frame = frame.set_axis(schema.names, axis=1)
+            if file.lacks_header:
+                file.tell("It has no header, so its columns are taken in the model's order.")
+        elif schema.named:
             file.require(frame, schema.needed, "the model needs it")
-        frame = frame.set_axis(schema.names, axis=1)
-    elif headless and has_no_header(schema.names) and len(names) == len(schema.names):
-        frame = frame.set_axis(schema.names, axis=1)
-    if file.spelling.decimal is None:
-        refuse_other_marks(frame, schema)
-    return read_table(
-        frame, schema._replace(types=[file.spelling.apply(own) for own in schema.types])
-    )
-
-
-@dataclass
-class Labelled:
-    """The rows of a file that have a target."""
-
-    frame: pd.DataFrame
-    y: AnyArray
-    classify: bool
-
-    def typed(self, file: TableFile) -> Table:
-        return type_table(self.frame, spelling=file.spelling)
-
-
-def read_labelled(
-    file: TableFile, target: str, task: str | None, drop: tuple[str, ...] = ()
-) -> Labelled:
-    frame = file.read().rename(columns=str)
-    file.require(frame, [target], "--target")
-    file.require(frame, drop, "--drop")
-    labelled = frame[target].notna()
-    if not labelled.any():
-        raise ValueError(
-            f"The target {target!r} is empty in every row. Name another with --target."
+    types = [
+        file.spelling.apply(
+            with_unit_of(frame[name], own, file.tell)
+            if name in frame and own.kind == "number"
+            else own
         )
-    if not labelled.all():
-        click.echo(
-            f"Left out {(~labelled).sum():,} rows of {file.path.name} that have no {target}."
-        )
-        frame = frame[labelled]
-    labels, numbers = read_target(frame[target], file.spelling)
-    task = task or task_of(labels if numbers is None else numbers)
-    if task is None:
-        raise ValueError(
-            f"The target {target!r} has {len(pd.unique(labels)):,} different whole "
-            "numbers, which may be "
-            "amounts or classes. Pass --task regression or --task classification."
-        )
-    if task == "regression" and numbers is None:
-        raise ValueError(
-            f"--task regression needs numbers, but {target!r} has "
-            f"{show_few(pd.unique(labels).tolist(), 3)}."
-        )
-    # A separator at the end of each line leaves a column with neither a name nor values.
-    unnamed = [name for name in frame.columns if has_no_header([name])]
-    strays = [name for name in unnamed if frame[name].isna().all() and name == frame.columns[-1]]
-    features = frame.drop(columns=[target, *drop, *strays])
-    if not len(features.columns):
-        raise ValueError(
-            f"There is no column to predict {target!r} from. Check --drop and --delimiter."
-        )
-    texts: list[str] = [] if file.is_parquet else features.select_dtypes("str").columns.tolist()
-    for name in texts:
-        for rare, common in mistyped(features[name]).items():
-            click.echo(f"Read {rare!r} as {common!r} in {name}.", err=True)
-            features[name] = features[name].replace(rare, common)
-    classify = task == "classification"
-    return Labelled(features, labels if classify or numbers is None else numbers, classify)
+        for name, own in zip(schema.names, schema.types, strict=True)
+    ]
+    with file.locating(frame):
+        if file.spelling.decimal is None:
+            refuse_other_marks(frame, schema)
+        return read_table(frame, schema._replace(types=types))

@@ -6,7 +6,8 @@ from typing import Any
 import click
 import pandas as pd
 
-from awe_automl.cli.inputs import read_labelled, table_file
+from awe_automl.cli.inputs import table_file
+from awe_automl.cli.labelled import read_labelled
 from awe_automl.tuning.profile import profile_table
 
 

@@ -13,8 +13,12 @@ import click
 import numpy as np
 
 import awe_automl
-from awe_automl.cli.inputs import Labelled, read_labelled, table_file, typed_as
+from awe_automl.cli.inputs import check_paths, table_file, typed_as
+from awe_automl.cli.labelled import Labelled, read_labelled
+from awe_automl.cli.notes import show_notes
 from awe_automl.data import AnyArray, show_few
+from awe_automl.data.files import Wanted
+from awe_automl.data.identifiers import without_identifiers
 from awe_automl.data.table import Table
 from awe_automl.models.advice import directions_of
 from awe_automl.models.lattice_model import LatticeModel
@@ -27,9 +31,7 @@ from awe_automl.tuning.splits import Splitter
 _DEFAULT_TRIALS, _DEFAULT_SECONDS = 8, 60
 
 
-def _check_options(
-    file: Path, register: str | None, alias: str | None, no_track: bool, *outputs: Path | None
-) -> None:
+def _check_options(register: str | None, alias: str | None, no_track: bool) -> None:
     """Mistakes that would otherwise show only after the fit."""
     if alias and not register:
         raise ValueError("--alias needs --register NAME.")
@@ -45,11 +47,6 @@ def _check_options(
             f"--alias {alias!r} must be letters, digits, '_' or '-', and neither "
             "'latest' nor like 'v1'."
         )
-    for path in filter(None, outputs):
-        if not path.resolve().parent.is_dir():
-            raise FileNotFoundError(f"Cannot write {str(path)!r}: its folder does not exist.")
-        if path.resolve() == file.resolve():
-            raise ValueError(f"{str(path)!r} is the training file. Write to another path.")
 
 
 def _estimator(
@@ -139,7 +136,13 @@ def train(
     no_track: bool,
     **layout: Any,
 ) -> None:
-    _check_options(file, register, alias, no_track, out, report)
+    _check_options(register, alias, no_track)
+    inputs = {
+        "the training file": file,
+        "the test file": test,
+        "the search space": space * Path(space).is_file(),
+    }
+    check_paths(inputs, {"--out": out, "--report": report})
     source = table_file(file, **layout)
     data = read_labelled(source, target, task, drop)
     table, y = data.typed(source), data.y
@@ -153,15 +156,17 @@ def train(
     test_frame = None
     if test:
         test_source, method = table_file(test, **layout), f"rows of the test file {test.name}"
-        tested = read_labelled(
-            test_source, target, "classification" if data.classify else "regression"
+        schema, task = (
+            without_identifiers(table)[0].schema,
+            "classification" if data.classify else "regression",
         )
+        tested = read_labelled(test_source, target, task, features=Wanted(schema.needed))
         test_frame, test_y = tested.frame, tested.y
         if data.classify and (unknown := set(test_y.tolist()) - set(y.tolist())):
             raise ValueError(
                 f"--test has the label {show_few(unknown)}, which is not in the training file."
             )
-        fit_table, fit_y, test_table = table, y, typed_as(table.schema, test_frame, test_source)
+        fit_table, fit_y, test_table = table, y, typed_as(schema, test_frame, test_source)
     else:
         splitter = Splitter(table, y, data.classify)
         kept, (held_out,), _ = splitter.fifth()
@@ -173,6 +178,7 @@ def train(
             y[held_out],
         )
     del data
+    show_notes()
     if trials is None and time_budget is None:
         trials, time_budget = _DEFAULT_TRIALS, _DEFAULT_SECONDS
 

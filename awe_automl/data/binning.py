@@ -12,8 +12,9 @@ from awe_automl.data import LEAST_ROWS, Floats, Word, date_text
 from awe_automl.data.bins import Binning, FeatureBins, ignored_feature
 from awe_automl.data.cells import cells_of
 from awe_automl.data.columns import IGNORED, Column, read_column
-from awe_automl.data.identifiers import may_be_summary
+from awe_automl.data.identifiers import is_key
 from awe_automl.data.table import Table, positions_of
+from awe_automl.data.targets import are_counts
 
 # Codes have 16 bits, and a number column's bins take up to 4,096 of them.
 MAX_CATEGORIES = 32_000
@@ -160,10 +161,11 @@ def fine_binning(
         for position, edges in zip(positions, (bin_edges or {}).values(), strict=True)
     }
 
-    counts = weights if may_be_summary(table, weights) else None
+    is_counted = are_counts(weights)
 
     def bins_of(position: int) -> FeatureBins:
         column = table.columns[position]
+        counts = weights if is_counted and is_key(table, column) else None
         return _fine_bins(column, table.n_rows, weights, counts, n_bins, given.get(position))
 
     if n_threads == 1 or table.n_rows < 20_000:

@@ -129,7 +129,7 @@ def _spelled_value(word: Word) -> Any:
     if not isinstance(word, str):
         return word
     numeral = read_numeral(word)
-    value = numeral.resolve(Marks()) if numeral else None
+    value = numeral.resolve(Marks()) if numeral and not numeral.unit else None
     if value is not None:
         return int(word) if word.isdigit() and len(word) < 100 else value
     return BOOLEANS.get(folded(word), folded(word))

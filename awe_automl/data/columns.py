@@ -2,6 +2,7 @@
 
 import datetime as dt
 import numbers
+import warnings
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Any, NamedTuple
@@ -13,10 +14,12 @@ import pyarrow.compute as pc
 
 from awe_automl.data import Floats, Ids, Word, date_text, number_text, show_few
 from awe_automl.data.cells import Cells
-from awe_automl.data.errors import FixableError
-from awe_automl.data.number_text import Marks, is_missing, read_numeral
+from awe_automl.data.errors import CellError
+from awe_automl.data.number_text import Marks, Numeral, is_missing, read_numeral
 
 BOOLEANS = {"false": False, "true": True}
+# So few different values work well as categories, whatever they are.
+_FEW_VALUES = 20
 
 
 class ColumnType(NamedTuple):
@@ -29,6 +32,7 @@ class ColumnType(NamedTuple):
     thousands: str | None = None
     date_order: str | None = None
     utc: bool = False
+    unit: str | None = None  # that follows each number, such as "kg"
 
 
 NUMBER, CATEGORY, IGNORED = ColumnType("number"), ColumnType("category"), ColumnType("ignored")
@@ -127,15 +131,34 @@ def type_column(name: str, cells: Cells, spelling: Spelling, categorical: bool =
     if cells.text is not None and spelling.decimal != ",":
         first = cells.text[0].as_py()
         numbers = _plain_numbers(cells.text) if first is None or read_numeral(first) else None
-        if numbers is not None:
-            if pc.any(pc.match_substring_regex(cells.text, number_text.CODE_PATTERN)).as_py():
-                return read_column(name, cells, CATEGORY)
+        if (
+            numbers is not None
+            and not pc.match_substring_regex(cells.text, number_text.CODE_PATTERN).true_count
+        ):
             return Column(name, spelling.apply(NUMBER), numbers, None, [])
     cells = cells.factorized()
-    return read_column(name, cells, spelling.apply(_infer_type(cells)))
+    return read_column(name, cells, spelling.apply(_infer_type(name, cells)))
 
 
-def _infer_type(cells: Cells) -> ColumnType:
+def _are_codes(numerals: list[str]) -> bool:
+    """Whether leading zeros or length make these digits labels. One stray "007" does not."""
+    n_codes = sum(map(number_text.is_code, numerals))
+    if not n_codes:
+        return False
+    digits = [text.strip() for text in numerals if text.strip().isdigit()]
+    alike = len(set(map(len, digits))) == 1 or max(map(len, digits)) > number_text.FLOAT_DIGITS
+    return 10 * n_codes >= len(numerals) or (alike and 2 * len(digits) > len(numerals))
+
+
+def _warn_of_lost_numbers(name: str, odd: list[Any]) -> None:
+    warnings.warn(
+        f"Column {name!r} is mostly numbers, but is read as categories because it also has "
+        f"{show_few(odd, 3)}. If it holds amounts, correct those cells and use one unit.",
+        stacklevel=2,
+    )
+
+
+def _infer_type(name: str, cells: Cells) -> ColumnType:
     levels = [
         level
         for level in cells.levels
@@ -149,35 +172,47 @@ def _infer_type(cells: Cells) -> ColumnType:
     ):
         return ColumnType("category", ordered=bool(levels))
 
-    # With this many words, no share of numbers or dates could outvote them.
-    most_words = max(20, (n_numbers + len(levels)) // 50)
-    numerals, n_dates, n_durations, n_words = [], 0, 0, 0
+    numerals: dict[str, Numeral] = {}
+    words, n_dates, n_durations = [], 0, 0
+    # Past this many words, the numbers or dates cannot be most of the column.
+    most_words = max(_FEW_VALUES, (n_numbers + len(levels)) // 2)
     for level in levels:
         is_text = isinstance(level, str)
-        if is_text and not any(map(str.isdigit, level)) and "inf" not in level.lower():
-            n_words += 1
-        elif is_text and (numeral := read_numeral(level)):
-            if number_text.is_code(level):
-                return CATEGORY
-            numerals.append(numeral)
+        if (
+            is_text
+            and (not level.lstrip()[:4].isalpha() or "inf" in level.lower())
+            and (numeral := read_numeral(level))
+        ):
+            numerals[level] = numeral
         elif date_text.looks_like_date(level) if is_text else _is_date(level):
             n_dates += 1
         elif date_text.looks_like_duration(level) if is_text else _is_duration(level):
             n_durations += 1
         elif isinstance(as_word(level), str):
-            n_words += 1
+            words.append(level)
+            if len(words) > most_words:
+                return CATEGORY
         else:
             n_numbers += 1
-        if n_words > most_words:
-            return CATEGORY
+    if _are_codes(list(numerals)):
+        return CATEGORY
+    # A few values such as "3G" and "4G" are names. Many are amounts, if they share their unit.
+    n_like_numbers = n_numbers + len(numerals)
+    unit = number_text.shared_unit(list(numerals.values())) if len(numerals) > 2 else None
+    if unit is None:
+        words += [text for text, own in numerals.items() if own.unit]
+        numerals = {text: own for text, own in numerals.items() if not own.unit}
     counts = {"number": n_numbers + len(numerals), "date": n_dates, "duration": n_durations}
     kind = max(counts, key=counts.__getitem__)
-    n_words += sum(counts.values()) - counts[kind]
+    n_words = len(words) + sum(counts.values()) - counts[kind]
     # Text such as "2", "4" and "more" is a set of categories; real numbers need less proof.
     if n_words and counts[kind] < (n_words if n_numbers else max(5, 2 * n_words)):
+        if n_like_numbers > max(_FEW_VALUES, len(levels) / 2):
+            _warn_of_lost_numbers(name, words)
         return CATEGORY
     if kind == "number":
-        return ColumnType(kind, n_words > 0, False, *number_text.marks_in(numerals))
+        marks = number_text.marks_in(numerals.values())
+        return ColumnType(kind, n_words > 0, False, *marks, unit=unit)
     utc = any(getattr(level, "tzinfo", None) for level in levels)
     return ColumnType(kind, n_words > 0, date_order=date_text.date_order_in(texts), utc=utc)
 
@@ -207,7 +242,10 @@ def read_column(name: str, cells: Cells, column_type: ColumnType) -> Column:
 
     if kind == "number":
         marks = Marks(column_type.decimal, column_type.thousands)
-        values = np.array([_read_number(name, level, marks) for level in cells.levels], dtype=float)
+        values = np.array(
+            [_read_number(name, level, marks, column_type.unit) for level in cells.levels],
+            dtype=float,
+        )
     elif kind == "date":
         values = date_text.read_dates(cells.levels, column_type.date_order, name)
     else:
@@ -222,9 +260,11 @@ def read_column(name: str, cells: Cells, column_type: ColumnType) -> Column:
     ids = word_ids[cells.ids] if words else None
     if ids is not None and not column_type.has_words and ids.max() >= 0:
         strays = [words[index] for index in np.unique(ids[ids >= 0])]
-        raise ValueError(
-            f"Column {name!r} should hold {kind}s, but has {show_few(strays)}. "
-            "Correct those cells, or leave them empty."
+        unit = f" of {column_type.unit!r}" if column_type.unit else ""
+        raise CellError(
+            f"Column {name!r} should hold {kind}s{unit}, but has {show_few(strays)}.",
+            name,
+            str(strays[0]),
         )
     numbers = np.append(values, np.nan)[cells.ids]
     if cells.numbers is not None:
@@ -232,13 +272,20 @@ def read_column(name: str, cells: Cells, column_type: ColumnType) -> Column:
     return Column(name, column_type, numbers, ids, words)
 
 
-def _read_number(name: str, level: Any, marks: Marks) -> float:
+def _read_number(name: str, level: Any, marks: Marks, unit: str | None) -> float:
     word = as_word(level)
     if not isinstance(word, str):
         return np.nan if word is None else float(word)
     numeral = read_numeral(word)
-    if numeral is None:
+    if numeral is None or (numeral.unit and not unit):
         return np.nan
+    if numeral.unit not in (None, unit):
+        raise CellError(
+            f"Column {name!r} holds numbers of {unit!r}, but has {word!r}.",
+            name,
+            word,
+            "Convert it.",
+        )
     value = numeral.resolve(marks)
     if value is None:
         raise ambiguous_number(name, word)
@@ -246,9 +293,11 @@ def _read_number(name: str, level: Any, marks: Marks) -> float:
 
 
 def ambiguous_number(name: str, text: str) -> ValueError:
-    return FixableError(
+    return CellError(
         f"Column {name!r} has values such as {text!r}, whose mark may be a decimal or a thousands "
         "separator.",
+        name,
+        text,
         in_python="Convert the column to numbers, as pandas.read_csv does with decimal= and "
         "thousands=.",
         on_command_line="Pass --decimal ',' or --decimal '.'.",

@@ -1,13 +1,14 @@
 """Dates and durations, as seconds: read from text, and printed."""
 
 import re
+from functools import cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from awe_automl.data import Floats
-from awe_automl.data.errors import FixableError
+from awe_automl.data.errors import CellError
 
 DAY = 86_400
 _TIME = r"(?:[ T]+(\d{1,2}:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[AaPp][Mm])?))?"
@@ -48,37 +49,56 @@ def to_seconds(times: Any) -> Floats:
 
 def read_dates(values: list[Any], order: str | None, column: str) -> Floats:
     """Seconds for each date or text, and NaN for any that is not a date."""
-    spelled = [_spell_as_iso(value, order, column) for value in values]
-    return to_seconds(pd.to_datetime(spelled, format="ISO8601", utc=True, errors="coerce"))
+    by_formats: dict[tuple[str, ...], dict[int, Any]] = {}
+    for position, value in enumerate(values):
+        formats, spelled = (
+            _formats_of(value.strip(), order, column)
+            if isinstance(value, str)
+            else (("ISO8601",), value)
+        )
+        by_formats.setdefault(formats, {})[position] = spelled
+    seconds = np.full(len(values), np.nan)
+    for formats, own in by_formats.items():
+        positions, spelled = np.array(list(own)), np.array(list(own.values()), dtype=object)
+        for pattern in formats:
+            if (unread := np.isnan(seconds[positions])).any():
+                dates = pd.to_datetime(spelled[unread], format=pattern, utc=True, errors="coerce")
+                seconds[positions[unread]] = to_seconds(dates)
+    return seconds
 
 
-def _spell_as_iso(value: Any, order: str | None, column: str) -> Any:
-    if not isinstance(value, str):
-        return value
-    text = value.strip()
+def _formats_of(text: str, order: str | None, column: str) -> tuple[tuple[str, ...], str]:
+    """The formats with which pandas should try a text.
+
+    Left to guess, it would swap a day and a month that do not fit the column's order, and read a
+    two-digit year by today's date.
+    """
     if _ISO.fullmatch(text):
-        return text
-    if found := _YEAR_LAST.fullmatch(text):
-        day, month = int(found[1]), int(found[3])
-        if order is None and day != month and max(day, month) <= 12:
-            raise FixableError(
-                f"Column {column!r} has dates such as {text!r}, which can be read day first or "
-                "month first.",
-                in_python="Convert the column with pandas.to_datetime, and set its dayfirst.",
-                on_command_line="Pass --date-order dmy or --date-order mdy.",
-            )
-        if order == "mdy" or (order is None and month > 12):
-            day, month = month, day
-        year = int(found[4])
-        if year < 100:
-            year += 2000 if year < 69 else 1900
-        text = f"{year}-{month:02}-{day:02} {found[5] or ''}"
-    elif not looks_like_date(text):
-        return None
-    try:
-        return pd.Timestamp(text)
-    except ValueError:
-        return None
+        return ("ISO8601",), text
+    if not (found := _YEAR_LAST.fullmatch(text)):
+        return ("mixed",) * looks_like_date(text), text
+    first, second = int(found[1]), int(found[3])
+    if order is None and first != second and max(first, second) <= 12:
+        raise CellError(
+            f"Column {column!r} has dates such as {text!r}, which can be read day first or "
+            "month first.",
+            column,
+            text,
+            in_python="Convert the column with pandas.to_datetime, and set its dayfirst.",
+            on_command_line="Pass --date-order dmy or --date-order mdy.",
+        )
+    month_first = order == "mdy" or (order is None and second > 12)
+    spelled = f"{first}/{second}/{found[4]} {(found[5] or '0:00').replace(' ', '')}"
+    return _year_last_formats(month_first, len(found[4]) == 4), spelled
+
+
+@cache
+def _year_last_formats(month_first: bool, has_century: bool) -> tuple[str, ...]:
+    day = f"{'%m/%d' if month_first else '%d/%m'}/{'%Y' if has_century else '%y'}"
+    seconds = ("", ":%S", ":%S.%f")
+    return tuple(
+        f"{day} {hours.format(own)}" for hours in ("%H:%M{}", "%I:%M{}%p") for own in seconds
+    )
 
 
 def read_durations(values: list[Any]) -> Floats:

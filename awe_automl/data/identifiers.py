@@ -4,56 +4,84 @@ import re
 from collections.abc import Collection
 from dataclasses import replace
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from awe_automl.data import AnyArray, Floats
+from awe_automl.data import AnyArray, Floats, Word
 from awe_automl.data.columns import IGNORED, Column
 from awe_automl.data.table import Table
 from awe_automl.data.targets import are_counts
 
-# The subjects of a prediction. Products, shops, managers and the like describe a row instead.
+# Products, shops, managers and the like describe a row, and are left out of these lists.
 _PERSON = (
-    "customer|cust|client|user|usr|member|patient|person|people|individual|employee|emp|student"
-    "|pupil|applicant|borrower|respondent|participant|subject|subscriber|visitor|guest|passenger"
-    "|candidate|donor|buyer|shopper|voter|citizen|resident|tenant|insured|policy_?holder|claimant"
-    "|card_?holder|household|account|acct|policy|card|player|driver|lead|contact|national|tax"
+    "customer|cust|client|user|usr|member|patient|person|individual|employee|emp|student|pupil"
+    "|applicant|borrower|respondent|interviewee|participant|subscriber|visitor|guest|passenger"
+    "|candidate|donor|buyer|shopper|voter|citizen|tenant|policy_?holder|claimant|card_?holder"
+    "|owner|author|reviewer|salesperson|player|driver|subj"
+)
+# What a person has a number in. Under any other ending, these are features: "tax_code".
+_REGISTER = (
+    "household|hh|account|acct|policy|card|cc|device|subject|host|lead|contact|insured|resident"
+    "|national|tax|nhs|social_security|passport"
 )
 _CASE = (
-    "order|transaction|txn|invoice|claim|case|record|row|line|session|ticket|loan|application"
-    "|booking|reservation|contract|encounter|visit|admission|sample|serial|response|event"
+    "order|transaction|txn|invoice|claim|case|record|row|session|ticket|loan|application"
+    "|booking|reservation|contract|encounter|visit|admission|sample|serial|response"
 )
-_ID, _NUMBERED = "id|uuid|guid|identifier|key|ref|reference", "no|nr|nbr|num|number|code|name"
+_ID, _NO, _NUMBER = "id|uuid|guid|identifier|key|ref|reference|hash", "no|nr|nbr", "num|number"
+_WHOSE = f"(({_PERSON}|contact|home|work|billing|shipping|street|ip|cell|mobile|e_?mail)_?)?"
 _PERSONAL = "(first|last|full|given|family|user)_?name|surname|forename|ssn|mrn|nino|iban|passport"
-_CONTACT = "e_?mail|mail|phone|telephone|mobile|address|login|social_security"
+_CONTACT = "e_?mail|phone|telephone|tel|mobile|msisdn|imei|address|login"
+# What a join or an anonymizer adds to a name.
+_DECORATION = re.compile(
+    r"(?<=.)(_(x|y|left|right|hashed|anon|\d+))+$|(?<=id)_hash$|^(hashed|anon)_"
+)
 
-# A pattern of names, then the distinct values that must back it up: a number, and a share of rows.
-# A vague name needs more, since "claim_no" may be a count and "subject" a school subject.
+
+class _NameRule(NamedTuple):
+    """The distinct values that must back a name up. A vague name needs more of them."""
+
+    pattern: str
+    least_values: int
+    least_share: float = 0.0  # of the rows
+    least_number: float = -np.inf  # of the median: small numbers under this name are counts
+
+
 _NAME_RULES = [
-    (rf"(.*_)?({_PERSON}|{_CASE})_?({_ID})|id_?({_PERSON}|{_CASE})", 3, 0.0),
-    (rf"(.*_)?({_PERSONAL})(_?({_ID}|{_NUMBERED}))?", 3, 0.0),
-    (rf"(.*_)?({_PERSON})_?({_NUMBERED})|id|uid|uuid|guid|unnamed_\d+", 10, 0.0),
-    (rf"(.*_)?({_CONTACT})(_?({_ID}|{_NUMBERED}))?|{_PERSON}|name", 20, 0.0),
-    (rf"(.*_)?({_CASE})_?({_NUMBERED})|index|idx|row|ref|reference", 20, 0.1),
-    (r"(.*_)?(id|index|idx|key|row|uuid)|id_.*", 20, 0.9),
+    _NameRule(rf"(.*_)?({_PERSON}|{_REGISTER})_?({_ID})|id_?({_PERSON}|{_REGISTER})", 3),
+    _NameRule(rf"{_WHOSE}({_PERSONAL})(_?({_ID}|{_NO}|{_NUMBER}))?", 3),
+    _NameRule(rf"(.*_)?(({_PERSON}|{_REGISTER})_?({_NO})|({_PERSON})_?(name|code))", 10),
+    _NameRule(r"id|pid|uid|uuid|guid|unnamed", 10),
+    _NameRule(rf"(.*_)?({_PERSON}|{_REGISTER})_?({_NUMBER})", 10, least_number=1000),
+    _NameRule(rf"{_WHOSE}({_CONTACT})(_?({_ID}|{_NO}|{_NUMBER}))?", 20, least_number=10**6),
+    _NameRule(rf"{_PERSON}|subject|account|name", 20),
+    _NameRule(rf"(.*_)?({_CASE})_?({_ID})|id_?({_CASE})", 20, 0.005),
+    _NameRule(rf"(.*_)?({_CASE})_?({_NO}|{_NUMBER}|code)|index|idx|row|ref|reference", 20, 0.1),
+    _NameRule(r"(.*_)?(id|index|idx|key|row|uuid)|(.*_)?id_.*|seq|sequence|counter|s_?no", 20, 0.9),
 ]
+# Keys of things. They may be opaque, or have one row each in a summary, and still are features.
+_THING = re.compile(
+    r"(^|_)(product|item|sku|article|brand|model|category|segment|type|class|group|store|shop"
+    r"|branch|site|region|area|district|county|state|country|city|town|zip|zipcode|postcode"
+    r"|location|campaign|channel|department|occupation|industry)(_|id|$)"
+)
+_OPAQUE_VALUE = re.compile(r"[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}|[\da-f]{32,}", re.IGNORECASE)
 _PERSONAL_VALUE = re.compile(
     r"(.*<)?[^@\s]+@[^\W\d][\w.-]*>?"  # an e-mail address
     r"|\d{3}-\d\d-\d{4}|[A-Z]{2}\d\d( ?[A-Z\d]{4}){3,7}( ?[A-Z\d]{1,3})?"  # an SSN, an IBAN
-    r"|\+\d[\d ().-]{8,}|\(?\d{3}\)?[ .-]\d{3}[ .-]\d{4}"  # a telephone number
+    r"|\+\d[\d ().-]{8,}|\(?\d{3}\)?[ .-]\d{3}[ .-]\d{4}|0\d{2,4} \d{3,4} ?\d{3,4}"  # a phone
 )
 # Evenly spaced values under these names are a measurement, not a counter.
 _MEASURE = re.compile(
     r"\b([txyz]\d*|(year|yr|quarter|month|week|day|date|hour|minute|second|time|timestamp|period"
     r"|step|cycle|epoch|trend|age|tenure|duration|rank|position|level|dose|size|length|height"
     r"|depth|distance|area|weight|temp|temperature|speed|price|cost|amount|income|salary|score"
-    r"|count|quantity|value|percent|percentile)s?)\b"
+    r"|count|quantity|value|percent|percentile|unit|sale|volume|mile|km|sqft|rpm)s?)\b"
 )
 _LEAST_VALUES = 20
 _SAMPLE = 32
-# A table this short, or of so few categories alone, may be a summary with counts for weights.
-_LONGEST_SUMMARY, _MOST_KEYS = 500, 3
 
 
 @lru_cache(maxsize=4096)
@@ -63,38 +91,45 @@ def _words_of(name: str) -> str:
 
 
 @lru_cache(maxsize=4096)
-def _values_needed(name: str) -> tuple[int, float] | None:
-    """What would make a column of this name an identifier."""
-    words = _words_of(name)
-    return next(((n, share) for rule, n, share in _NAME_RULES if re.fullmatch(rule, words)), None)
+def _rule_for(name: str) -> _NameRule | None:
+    words = _DECORATION.sub("", _words_of(name))
+    return next((rule for rule in _NAME_RULES if re.fullmatch(rule.pattern, words)), None)
 
 
 def _name_fits(name: str, sizes: AnyArray) -> bool:
-    needed = _values_needed(name)
-    return needed is not None and len(sizes) >= max(needed[0], needed[1] * sizes.sum())
+    rule = _rule_for(name)
+    return rule is not None and len(sizes) >= max(rule.least_values, rule.least_share * sizes.sum())
 
 
-def _identifies_by_words(column: Column, may_be_key: bool) -> bool:
+def _mostly_match(pattern: re.Pattern[str], words: list[Word]) -> bool:
+    return 2 * sum(bool(pattern.fullmatch(str(word).strip())) for word in words) > len(words)
+
+
+def _identifies_by_words(column: Column, is_summary_key: bool) -> bool:
     if column.ids is None or len(column.words) < 2:
         return False
-    looks_personal = any(_PERSONAL_VALUE.fullmatch(str(word).strip()) for word in column.words[:4])
-    if len(column.words) < _LEAST_VALUES and not (looks_personal or _values_needed(column.name)):
+    rule = _rule_for(column.name)
+    if len(column.words) < _LEAST_VALUES and not (
+        rule or _mostly_match(_PERSONAL_VALUE, column.words[:3])
+    ):
         return False
     sizes = np.bincount(column.ids + 1)[1:]
-    sample = [str(column.words[word]).strip() for word in np.flatnonzero(sizes)[:_SAMPLE]]
-    if sum(bool(_PERSONAL_VALUE.fullmatch(word)) for word in sample) > len(sample) / 2:
+    sample = [column.words[word] for word in np.flatnonzero(sizes)[:_SAMPLE]]
+    if _mostly_match(_PERSONAL_VALUE, sample):
         return True
-    sizes = sizes[sizes > 0]
-    needed = _values_needed(column.name)
-    if may_be_key and (needed is None or needed[1] > 0):
+    if is_summary_key and (rule is None or rule.least_share > 0):
         return False
+    sizes = sizes[sizes > 0]
     hardly_repeats = len(sizes) > 0.9 * sizes.sum() or (len(sizes) > _SAMPLE and sizes.max() <= 2)
-    return (len(sizes) >= _LEAST_VALUES and hardly_repeats) or _name_fits(column.name, sizes)
+    is_opaque = _mostly_match(_OPAQUE_VALUE, sample) and not _THING.search(_words_of(column.name))
+    return (len(sizes) >= _LEAST_VALUES and (hardly_repeats or is_opaque)) or _name_fits(
+        column.name, sizes
+    )
 
 
 def _identifies_by_numbers(column: Column, may_be_counter: bool) -> bool:
     assert column.numbers is not None
-    if _values_needed(column.name) is None:
+    if (rule := _rule_for(column.name)) is None:
         head = [number for number in column.numbers[:_SAMPLE].tolist() if number == number]
         if not (
             may_be_counter and all(map(float.is_integer, head)) and len(set(head)) == len(head)
@@ -107,6 +142,7 @@ def _identifies_by_numbers(column: Column, may_be_counter: bool) -> bool:
     sizes = np.bincount(ids)
     # A count, such as the number of accounts, has a few small values in most rows.
     is_count = len(distinct) > 10 and sizes[distinct <= 3].sum() > len(numbers) / 2
+    is_count |= rule is not None and np.median(numbers) < rule.least_number
     if _name_fits(column.name, sizes) and not is_count:
         return True
     # No measurement fills half of its range without one repeat. A sample of a counter still does.
@@ -117,12 +153,9 @@ def _identifies_by_numbers(column: Column, may_be_counter: bool) -> bool:
     )
 
 
-def may_be_summary(table: Table, weights: Floats | None) -> bool:
-    """Whether each row may stand for many, so that a value in one row is not rare."""
-    only_keys = len(table.columns) <= _MOST_KEYS and all(
-        column.type.kind == "category" for column in table.columns
-    )
-    return are_counts(weights) and (only_keys or table.n_rows <= _LONGEST_SUMMARY)
+def is_key(table: Table, column: Column) -> bool:
+    """Whether a table with counts for weights may be a summary by this column."""
+    return len(table.columns) == 1 or _THING.search(_words_of(column.name)) is not None
 
 
 def without_identifiers(
@@ -133,12 +166,12 @@ def without_identifiers(
     A column is a feature whatever it looks like if its position is `wanted`, or if the user
     declared it categorical.
     """
-    is_summary, columns, found = may_be_summary(table, weights), list(table.columns), []
+    is_counted, columns, found = are_counts(weights), list(table.columns), []
     for position, column in enumerate(table.columns):
         if position in wanted or column.is_declared_feature:
             continue
         if column.type.kind == "category":
-            identifies = _identifies_by_words(column, is_summary)
+            identifies = _identifies_by_words(column, is_counted and is_key(table, column))
         elif column.type.kind == "number" and column.numbers is not None and table.named:
             identifies = _identifies_by_numbers(column, len(columns) > 1)
         else:

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 # What a file means by "missing" in any column.
@@ -12,18 +12,31 @@ MISSING_IN_FILES = (
 )
 # Among numbers or dates, these cannot be categories either.
 _MISSING = {text.lower() for text in MISSING_IN_FILES} | {"none", "-", "--", ".", "n.a.", "\u2014"}
+_MISSING |= {"#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}  # a spreadsheet's errors
 
 _PLAIN = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)", re.ASCII | re.IGNORECASE)
 _AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}", re.ASCII)
 _DECIMAL_COMMA = re.compile(r"[+-]?\d*,\d+([eE][+-]?\d+)?", re.ASCII)
 _GROUPED = re.compile(
-    r"[+-]?[1-9]\d{0,2}([., '\u2019\u00a0\u202f])\d{3}(?:\1\d{3})*(?:(?!\1)([.,])\d*)?", re.ASCII
+    # In threes; in twos before the last three, as in India; or in fours, as in East Asia.
+    r"[+-]?[1-9]\d{0,3}(?=([., '_\u2019\u00a0\u2009\u202f]))"
+    r"(?:(?<!\d{4})(?:(?:\1\d{3})+|(?<!\d{3})(?:\1\d\d)+\1\d{3})|(?:\1\d{4}){2,3}|\1\d{4}(?=[.,]))"
+    r"(?:(?!\1)([.,])\d*)?",
+    re.ASCII,
 )
-_UNITS = re.compile(r"^([+-]?)[$€£¥]\s*|\s*[%$€£¥]$")
+_CURRENCY = (
+    r"(?:[A-Z]{1,2}(?=\$))?[$€£¥₹₩₽₺₪₫₱₦฿]"
+    r"|(?:USD|EUR|GBP|JPY|CNY|CHF|CAD|AUD|NZD|INR|BRL|MXN|ZAR|SEK|NOK|DKK|PLN|CZK|Rs\.?|kr\.?)(?=[\s(-])"
+)
+_SYMBOLS = re.compile(rf"^([+(-]?)\s*(?:{_CURRENCY})\s*|\s*[%$€£¥₹₩₽₺₪₫₱₦฿](?=\)?$)")
+_UNIT = re.compile(r"(.*[\d)])\s*((?:°|[^\W\d_])(?:[^\W\d_]|[°²³/.]){0,11})")
+# A unit that scales the number, and so cannot be taken off without changing it.
+MULTIPLIERS = ("k", "m", "mm", "mn", "bn", "b", "thousand", "million", "billion", "lakh", "crore")
 # The minus sign, and the full-width digits and marks.
 _AS_ASCII = {0x2212: "-"} | {0xFF0B + i: chr(0x2B + i) for i in range(15)}
 # Leading zeros, or more digits than a float holds, make a code of what looks like a number.
-CODE_PATTERN = r"^(0\d+|\d{17,})$"
+FLOAT_DIGITS = 16
+CODE_PATTERN = rf"^(0\d+|\d{{{FLOAT_DIGITS + 1},}})$"
 _CODE = re.compile(CODE_PATTERN)
 
 
@@ -40,6 +53,7 @@ class Numeral(NamedTuple):
     value: float
     marks: Marks = Marks()
     mark: str | None = None
+    unit: str | None = None  # in lower case, and singular
 
     def resolve(self, marks: Marks) -> float | None:
         """The value in a column with these marks, or None if they do not settle it."""
@@ -64,10 +78,35 @@ def is_code(text: str) -> bool:
 
 
 def read_numeral(text: str) -> Numeral | None:
+    """The number in a text such as "1,234.5", "$(12)", "45%" or "3 kg"."""
     text = text.strip().translate(_AS_ASCII)
+    if numeral := _read_digits(text):
+        return numeral
+    bare = _SYMBOLS.sub(r"\1", text).strip()
+    if bare != text and bare.rstrip("?") in ("-", "\u2013", "\u2014"):  # an accountant's zero
+        return Numeral(0.0)
+    if numeral := _read_signed(bare):
+        return numeral
+    if (found := _UNIT.fullmatch(bare)) and (numeral := _read_signed(found[1])):
+        unit = folded(found[2])
+        return numeral._replace(unit=unit.removesuffix("s") if len(unit) > 2 else unit)
+    return None
+
+
+def _read_signed(text: str) -> Numeral | None:
+    """Ledgers put a negative in brackets, or its sign last."""
     if text[:1] == "(" and text[-1:] == ")":
-        text = "-" + text[1:-1]
-    text = _UNITS.sub(r"\1", text)
+        return _read_digits("-" + text[1:-1].strip())
+    return _read_digits("-" + text[:-1].strip() if text[-1:] == "-" else text)
+
+
+def shared_unit(numerals: Sequence[Numeral]) -> str | None:
+    """The unit of most of these numerals, if none has another."""
+    units = [own.unit for own in numerals if own.unit]
+    return units[0] if 2 * len(units) > len(numerals) and len(set(units)) == 1 else None
+
+
+def _read_digits(text: str) -> Numeral | None:
     if found := _AMBIGUOUS.fullmatch(text):
         return Numeral(float(text.replace(",", ".")), mark=found[1])
     if _PLAIN.fullmatch(text):

@@ -3,8 +3,9 @@
 import os
 import secrets
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -12,31 +13,88 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-_FORMULA = r"^(\s*[=+\-@]|[\t\r])"
-_SIGNED_NUMBER = r"^[+-](\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
+# A sign starts a formula only if something follows that could be run or referred to.
+_FORMULA = r"(?s)^(\s*[=+\-@].*[\pL\pN(\"'|!]|[\t\r])"
+_SIGNED_NUMBER = r"^\s*[+-][$€£¥]?(\d[\d.,]*|[.,]\d+)([eE][+-]?\d+)?%?\s*$"
+_DRAFT_SUFFIX = ".awe-draft"
+
+
+def _is_same(first: Path, second: Path) -> bool:
+    """Through links, and whether or not they exist yet."""
+    both_exist = first.exists() and second.exists()
+    return first.samefile(second) if both_exist else first.resolve() == second.resolve()
+
+
+def refuse_overwriting(inputs: Mapping[str, Path], outputs: Mapping[str, Path]) -> None:
+    """Raise if an output is an input, is inside one, or is another output. Keys are their roles."""
+    taken = dict(inputs)
+    for role, path in outputs.items():
+        if path.exists() and not path.is_file():  # a pipe or a device has nothing to lose
+            continue
+        if not path.resolve().parent.is_dir():
+            raise FileNotFoundError(f"Cannot write {str(path)!r}: its folder does not exist.")
+        for other_role, other in taken.items():
+            is_inside = other.is_dir() and other.resolve() in path.resolve().parents
+            if is_inside or _is_same(path, other):
+                raise ValueError(
+                    f"{role} would write {'into' if is_inside else 'over'} {other_role}, "
+                    f"{str(path.resolve())!r}. Write to another path."
+                )
+        taken[f"the output of {role}"] = path
+
+
+def _lock(stream: IO[bytes]) -> None:
+    """Held until the stream closes or its process dies. Raises OSError if another has it."""
+    if sys.platform != "win32":  # there, an open file cannot be deleted in any case
+        import fcntl
+
+        fcntl.flock(stream, fcntl.LOCK_EX | fcntl.LOCK_NB)
+
+
+def _new_draft(folder: Path) -> IO[bytes]:
+    """Deletes the drafts that killed processes left in the folder, and opens a new one."""
+    for abandoned in folder.glob(f".*{_DRAFT_SUFFIX}"):
+        with suppress(OSError), abandoned.open("r+b") as unused:
+            _lock(unused)
+            abandoned.unlink()
+    while True:
+        draft = folder / f".{secrets.token_hex(8)}{_DRAFT_SUFFIX}"
+        stream = draft.open("xb")
+        try:
+            _lock(stream)
+        except BlockingIOError:  # another process has just taken it for abandoned
+            draft.unlink(missing_ok=True)
+        except OSError:  # a file system without locks, on which no draft is ever swept
+            pass
+        if draft.exists():
+            return stream
+        stream.close()
 
 
 @contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
     """A new file that takes the place of `path` only once it is complete."""
     if Path(path).exists() and not Path(path).is_file():
-        with Path(path).open("wb") as stream:  # a pipe or a device has nothing to lose
-            yield stream
+        with Path(path).open("wb") as device:  # a pipe or a device has nothing to lose
+            yield device
         return
     target = Path(path).resolve()
     if not target.parent.is_dir():
         raise FileNotFoundError(f"Cannot write {os.fspath(path)!r}: its folder does not exist.")
-    draft = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.tmp")
+    stream = _new_draft(target.parent)
+    draft = Path(stream.name)
     try:
-        with draft.open("xb") as stream:
-            if target.exists():
-                shutil.copymode(target, draft)
-            yield stream
-            stream.flush()
-            os.fsync(stream.fileno())
+        if target.exists():
+            shutil.copymode(target, draft)
+        yield stream
+        stream.flush()
+        os.fsync(stream.fileno())
+        if sys.platform == "win32":
+            stream.close()
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
+        stream.close()
 
 
 def _csv_cells(values: Any) -> Any:

@@ -41,6 +41,7 @@ class Coded(NamedTuple):
     values: Floats  # class positions, or numbers
     weights: Floats | None
     n_classes: int
+    features: list[int]  # those that vary, in an order that is not the table's
 
 
 class Arrangement(NamedTuple):
@@ -76,10 +77,11 @@ class _Sets:
     """The rows, sorted into cells and sets."""
 
     def __init__(self, data: Coded, hashes: AnyArray, tied: AnyArray, groups: AnyArray | None):
-        self.data, self.hashes = data, hashes
+        self.data, self.hashes, self.has_groups = data, hashes, groups is not None
         # Rows in the same bins are the same only if their numbers are.
         exact = hashes[tied]
-        for column, bins in zip(data.table.columns, data.binning.features, strict=True):
+        for feature in data.features:
+            column, bins = data.table.columns[feature], data.binning.features[feature]
             if bins.edges is not None and column.numbers is not None:
                 numbers = np.nan_to_num(column.numbers[tied], nan=0.0) + 0.0
                 exact = _mixed(exact, numbers.view(np.uint64))
@@ -127,6 +129,16 @@ class _Sets:
             and all(bins.edges is None for bins in varying)
             and self.n_cells <= 1.1 * max((bins.n_codes for bins in varying), default=1)
         )
+
+    def is_key_alone(self) -> bool:
+        return len(self.data.features) == 1 and self.is_lookup()
+
+    def could_be_counted(self, weights: Floats) -> bool:
+        """Where sampling left some outcomes unseen, it must have seen others only a few times."""
+        n_outcomes = np.bincount(self.cells)
+        n_possible = np.prod(self.data.binning.n_codes, dtype=np.float64)
+        is_complete = n_outcomes.max() == 1 and (self.n_cells == n_possible or self.is_key_alone())
+        return bool(weights.min() < _CROWD or is_complete or np.mean(n_outcomes == 1) < 0.1)
 
     def fills_a_grid(self) -> bool:
         """Whether the rows, which are all different, are too crowded to be so by chance."""
@@ -254,11 +266,13 @@ def _shuffle(sets: _Sets, sizes: AnyArray, together: AnyArray, weights: Floats) 
     """Cells that stay `together` become units. Other sets fall into pieces, each its own unit."""
     observations = np.where(together, 1, sizes)
     set_of = np.repeat(np.arange(len(sizes)), sets.sizes)
-    place_in_piece, piece = np.divmod(_places(sets.sizes), _n_pieces(observations)[set_of])
+    n_pieces = observations if sets.has_groups else _n_pieces(observations)
+    place_in_set = _places(sets.sizes)
+    piece = place_in_set * n_pieces[set_of] // sets.sizes[set_of]
     piece_keys = _mixed(sets.keys[set_of], piece)
     unit_keys = np.where(together[set_of], sets.cell_keys[set_of], piece_keys)
     place_in_cell = _places(np.bincount(sets.cells[set_of]))
-    places = np.where(together[set_of], place_in_cell, place_in_piece)
+    places = np.where(together[set_of], place_in_cell, place_in_set)
     order = np.argsort(unit_keys + places.astype(np.uint64))
     rows = sets.order[order]
     starts = _starts(piece_keys[order]), _starts(unit_keys[order])
@@ -267,7 +281,7 @@ def _shuffle(sets: _Sets, sizes: AnyArray, together: AnyArray, weights: Floats) 
 
 def arrange(data: Coded, groups: AnyArray | None, seed: int, n_threads: int) -> Arrangement:
     """Order the rows by a seeded hash, and find which of them are one observation."""
-    hashes = _core.hash_rows(data.codes, data.binning.shapes, seed, n_threads)
+    hashes = _core.hash_rows(data.codes, data.features, seed, n_threads)
     order = np.argsort(hashes)
     weights = np.ones(len(order)) if data.weights is None else data.weights
     first = _starts(hashes[order])
@@ -277,7 +291,10 @@ def arrange(data: Coded, groups: AnyArray | None, seed: int, n_threads: int) -> 
     sets = _Sets(data, hashes, order[~(first & np.append(first[1:], True))], groups)
     paired = data.weights is not None and sets.lists_each_outcome()
     listed_once = sets.sizes.max() == 1
-    if may_be_tally and (paired or (listed_once and (sets.is_lookup() or sets.fills_a_grid()))):
+    is_listing = paired or (
+        listed_once and may_be_tally and (sets.is_key_alone() or sets.fills_a_grid())
+    )
+    if may_be_tally and is_listing and sets.could_be_counted(weights):
         return _split_tally(sets, weights)
     sizes = sets.sizes if listed_once else _originals(sets)
     # With a row for each outcome and fractions for weights, a cell is one case with a soft label.

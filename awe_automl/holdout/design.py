@@ -6,13 +6,15 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from awe_automl.data import AnyArray, Floats
+from awe_automl.data import LEAST_ROWS, AnyArray, Floats
 from awe_automl.holdout.copies import Coded, arrange
-from awe_automl.holdout.groups import Groups
-from awe_automl.holdout.tempering import capped_weights, usual_range
+from awe_automl.holdout.groups import Groups, joined_if_apart
+from awe_automl.holdout.tempering import capped_weights, row_weights, usual_range
 
 NEVER_HELD_OUT = 2**32 - 1
 MOST_FOLDS = 10
+# A stray duplicate, which most data has, is no reason to rearrange the user's groups or folds.
+TOLERATED_LEAK = 0.05
 _WHOLE_ROUNDS = math.lcm(*range(1, MOST_FOLDS + 1))  # turns, with any number of folds up to that
 # A row this far above its cap is always trained on: no other rows could stand in for it.
 _FAR_TOO_HEAVY = 3
@@ -22,6 +24,8 @@ _TAIL = 4
 _FEW_UNITS, _FEW_RARE_UNITS = 1000, 100
 # So many rows of each class judge a model, even where a sample of the rest is enough.
 _JUDGES_A_CLASS = 50
+# Fewer groups are more likely sites or years than people.
+_GROUPS_OF_PEOPLE = 100
 
 
 class Judges(NamedTuple):
@@ -40,6 +44,17 @@ class Split(NamedTuple):
     held_out: AnyArray
     training_weights: Floats
     held_out_weights: Floats
+
+
+def _with_copies_whole(ids: AnyArray, copies: AnyArray, classes: AnyArray) -> AnyArray:
+    """Group ids under which no copies are in different groups, beyond a stray few."""
+    sizes = np.bincount(copies)
+    of_one = ids[np.cumsum(sizes) - 1 - np.arange(len(sizes)) % sizes][copies]  # any of the copies
+    if (np.bincount(classes, of_one != ids) <= TOLERATED_LEAK * np.bincount(classes)).all():
+        return ids
+    # Rows that recur in other groups say nothing about their own, so at worst they can leave it.
+    joined = joined_if_apart(ids, copies)
+    return of_one if joined is None else joined
 
 
 class Design:
@@ -63,12 +78,13 @@ class Design:
     """
 
     def __init__(self, data: Coded, groups: Groups | None, seed: int, n_threads: int = 1) -> None:
-        self.groups, self.n_classes = groups, data.n_classes
+        self.groups, self.n_classes, self.features = groups, data.n_classes, data.features
         self._entries = entries = arrange(data, groups and groups.ids, seed, n_threads)
         self.has_ties, self.is_tally = entries.has_ties, entries.is_tally
         starts_piece, units = entries.starts_piece, np.cumsum(entries.starts_unit) - 1
         if groups is not None:
-            ids = groups.ids[entries.rows]
+            classes = data.values[entries.rows] * bool(data.n_classes)
+            ids = _with_copies_whole(groups.ids[entries.rows], units, classes.astype(np.intp))
             starts_piece = starts_piece | np.append(True, ids[1:] != ids[:-1])
             units = pd.factorize(np.where(ids >= 0, ids, -1 - units))[0]
         self._starts = starts = np.flatnonzero(starts_piece)
@@ -151,9 +167,29 @@ class Design:
         if self.groups is not None:
             source = f" of {self.groups.source}" if self.groups.source else ""
             return f"rows held out of training in whole groups{source}"
+        if self.is_tally:
+            return "shares of rows held out of training at random, with the weights read as counts"
         if self.n_units < len(self._entries.rows):
             return "rows held out of training at random, each with its copies"
         return "rows held out of training at random"
+
+    def row_weights(self) -> tuple[float, float]:
+        """The weight of a usual row, and the least that shows a group to have ten people."""
+        if self.is_tally:
+            return row_weights(None)
+        usual, least = row_weights(self._entries.weights)
+        total = float(self.observations.sum()) * self.unit
+        if self.groups is None:
+            return usual, max(least, min(LEAST_ROWS * self.unit, total / LEAST_ROWS) * (1 - 1e-9))
+        if self.n_units < _GROUPS_OF_PEOPLE and self.groups.source is None:
+            return usual, least
+        return usual, max(
+            least,
+            min(
+                row_weights(np.bincount(self.units, self.weights).astype(np.float64))[1],
+                total / LEAST_ROWS,
+            ),
+        )
 
     def held_out_by(self, n_members: int, n_folds: int) -> AnyArray:
         """For each piece, whether it is in one of the first `n_members` folds."""

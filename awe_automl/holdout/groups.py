@@ -68,15 +68,19 @@ def _largest(ids: AnyArray) -> int:
     return int(np.bincount(ids[ids >= 0]).max())
 
 
+def joined_if_apart(first: AnyArray, second: AnyArray) -> AnyArray | None:
+    """Groups that keep both kinds whole; None if they chain up, and leave little to hold out."""
+    joined = _linked(first, second)
+    return joined if _largest(joined) <= max(_largest(first), len(first) / 4) else None
+
+
 def groups_of(given: AnyArray | None, identifiers: Sequence[Column]) -> Groups | None:
     """The given groups, joined wherever an identifier repeats across them."""
     ids, names = given, []
     for column in identifiers:
         if (own := _repeats_of(column)) is None:
             continue
-        joined = own if ids is None else _linked(ids, own)
-        # Crossed keys can chain all rows into one group, which leaves nothing to hold out.
-        if ids is None or _largest(joined) <= max(_largest(ids), len(ids) / 4):
+        if (joined := own if ids is None else joined_if_apart(ids, own)) is not None:
             ids = joined
             names.append(column.name)
     return None if ids is None else Groups(ids, " and ".join(names) if given is None else None)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import mlflow
+import pandas as pd
 from mlflow.models import Model, ModelSignature
 from mlflow.models.model import ModelInfo
 
@@ -72,6 +73,10 @@ def save_model(
     signature = (
         signature_for(best) if signature is None or signature is True else with_output(signature)
     )
+    if isinstance(input_example, pd.DataFrame) and best.schema_.named:
+        named = input_example.set_axis(list(map(str, input_example)), axis=1)
+        unused = set(best.schema_.names) - set(best.schema_.needed)
+        input_example = named.drop(columns=list(unused), errors="ignore")  # such as identifiers
     requirements = None
     if conda_env is not None:
         conda_env = packaging.with_archive(conda_env)

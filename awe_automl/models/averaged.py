@@ -12,7 +12,7 @@ from awe_automl.data.targets import read_weights
 from awe_automl.explanation.engines import AveragedEngine, means_of, sizes_of
 from awe_automl.models import averaging
 from awe_automl.models.branched import BranchedModel, Steps
-from awe_automl.models.calibration import Calibration, fit_line, fit_softmax
+from awe_automl.models.calibration import Calibration, fit_line, fit_softmax, near_prior
 from awe_automl.models.lattice_model import LatticeClassifier, LatticeRegressor
 from awe_automl.models.parameters import AUTO, Rule, store_arguments, whole
 from awe_automl.models.rows import DealtRows
@@ -70,6 +70,8 @@ class AveragedModel(BranchedModel):
         calibration = Calibration.identity(n_classes)
         if self.calibrate and len(values) and n_classes:
             calibration = fit_softmax(estimates, values.astype(np.intp), judges.observations)
+        elif self.calibrate and n_classes:
+            calibration = near_prior(training.class_totals / design.unit)
         elif self.calibrate and len(values):
             truth = values.clip(*design.limits)
             calibration = fit_line(estimates, truth, judges.observations, design.centre)

@@ -95,7 +95,7 @@ def level_blocks(estimates: Floats, rows: DealtRows, judges: Judges) -> Floats:
     if rows.given is not None or rows.design.groups is not None or not rows.design.has_ties:
         return estimates
     codes = rows.training.codes[rows.design.rows[judges.pieces]]
-    blocks = pd.factorize(_core.hash_rows(codes, rows.training.binning.shapes, 0, 1))[0]
+    blocks = pd.factorize(_core.hash_rows(codes, rows.design.features, 0, 1))[0]
     sizes = np.bincount(blocks)
     if sizes.max() < _BLOCK_ROWS:
         return estimates
@@ -163,7 +163,7 @@ def grow(rows: DealtRows, options: dict[str, Any], n_threads: int, steps: Steps)
     for_rare_class = min(training.sample_size(60), 200_000 // max(n_classes, 1))
     n_judges = max(3000, min(n_rows // 20, 20_000), for_rare_class)
     grower = Grower(rows, rows.core, rows.judges(_FOLDS, _FOLDS, n_judges), n_threads)
-    n_varying = sum(n_codes > 1 for n_codes in training.binning.n_codes)
+    n_varying = len(rows.design.features)
     is_wide = n_varying >= _WIDE and options["node_split_fraction"] == "auto"
     n_shortlisted = _shortlist_length(grower, n_varying, leaf_size, n_threads) if is_wide else 0
     first, core = len(grower.core), grower.core

@@ -31,7 +31,7 @@ class AWEEstimator(BaseEstimator):
     # The fitted attributes that a model file holds.
     _saved: ClassVar[tuple[str, ...]] = ()
     # Private attributes, without their underscore, that a file may lack. Each has a default.
-    _optional: ClassVar[tuple[str, ...]] = ("odd_labels",)
+    _optional: ClassVar[tuple[str, ...]] = ("odd_labels", "units")
     schema_: Schema
     _odd_labels = False
 
@@ -81,6 +81,20 @@ class AWEEstimator(BaseEstimator):
     @feature_names_in_.setter
     def feature_names_in_(self, names: Any) -> None:
         self._names_shown = names
+
+    @property
+    def _units(self) -> list[str | None]:
+        """Each column's unit, for the model file; empty if none has one."""
+        units = [own.unit for own in self.schema_.types]
+        return units if any(units) else []
+
+    @_units.setter
+    def _units(self, units: list[str | None]) -> None:
+        features = self.binning_.features if "binning_" in vars(self) else []
+        for position, unit in enumerate(units):
+            self.schema_.types[position] = self.schema_.types[position]._replace(unit=unit)
+        for bins, unit in zip(features, units, strict=False):
+            bins.type = bins.type._replace(unit=unit)
 
     def _adopt_columns(self, schema: Schema, table: Table) -> None:
         self.schema_, self._odd_labels = schema, table.odd_labels

@@ -10,7 +10,6 @@ from awe_automl.data import Floats
 from awe_automl.data.binning import fine_binning
 from awe_automl.data.bins import Binning
 from awe_automl.data.table import Table, positions_of, type_table
-from awe_automl.holdout.tempering import row_weights
 from awe_automl.models.lattice_model import LatticeModel
 from awe_automl.models.parameters import check_parameters
 from awe_automl.models.rows import DealtRows, read_given
@@ -19,7 +18,6 @@ from awe_automl.models.training import prepare
 ALWAYS = 2**31
 # The nodes of a model with max_nodes="auto" hold at most this many sums and values.
 _AUTO_CELLS = 12_000_000
-_GIVEN_METHOD = "validation rows that were passed to fit, and that guided it"
 # Counts up to its argument, and reports each step to the callbacks, which may end it early.
 Steps = Callable[[int], Iterator[int]]
 
@@ -68,8 +66,9 @@ class BranchedModel(CallbackSupportMixin, LatticeModel):
         def deal_rows() -> DealtRows:
             classify = is_classifier(self)
             training = prepare(table, y, sample_weight, classify, choose_bins, n_threads, wanted)
-            given = read_given(training, X_val, y_val, sample_weight_val)
-            rows = DealtRows(training, training.design(groups, seed, n_threads), given, seed)
+            design = training.design(groups, seed, n_threads)
+            given = read_given(training, design, X_val, y_val, sample_weight_val)
+            rows = DealtRows(training, design, given, seed)
             if table.memo is None:  # a search warns once, in its refit
                 rows.warn_of_strays()
             return rows
@@ -93,11 +92,11 @@ class BranchedModel(CallbackSupportMixin, LatticeModel):
         key = repr((self.nbins, self.categorical_features, self.bin_edges, wanted, seed))
         rows = table.remember("fine bins", key, deal_rows, most=4)
         self._fit_rows(table, rows, steps)
-        self._row_weights = row_weights(None if rows.design.is_tally else rows.training.weights)
+        self._row_weights = rows.design.row_weights()
         if rows.given is not None:
-            codes, values, weights = rows.given
+            codes, values, weights, method = rows.given
             outputs = self._finish(self.engine_.estimate(codes, False, n_threads)[0])
-            self.validation_ = self._validate(outputs, values, weights, _GIVEN_METHOD)
+            self.validation_ = self._validate(outputs, values, weights, method)
         context.call_on_fit_task_end(estimator=self, X=X, y=y, reconstruction_attributes={})
         return self
 

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import xlogy
 
 from awe_automl.data import AnyArray, Floats
 
@@ -76,6 +77,14 @@ def fit_line(estimates: Floats, truth: Floats, weights: Floats, mean: float) -> 
     return Calibration(float(slope), np.array([(1 - slope) * mean]))
 
 
+def near_prior(totals: Floats) -> Calibration:
+    """For evidence that nothing vouches for. `totals` has the observations of each class."""
+    shares = totals.clip(1e-3) / totals.sum()
+    return Calibration(
+        _LEAST_SLOPE, np.log(shares) - _LEAST_SLOPE * np.log(shares + _FLOOR), _FLOOR
+    )
+
+
 def fit_softmax(estimates: Floats, labels: AnyArray, weights: Floats) -> Calibration:
     """Newton's method on the log loss. `weights` are in observations."""
     logs = np.log(np.maximum(estimates.T, 0) + _FLOOR, order="C")
@@ -112,9 +121,8 @@ def fit_softmax(estimates: Floats, labels: AnyArray, weights: Floats) -> Calibra
             step /= 2
         point, (loss, p) = point - step, trial
     # Evidence that does not validate is shrunk toward the prior, never turned around.
-    shares = observed[1:] / weights.sum()
-    prior = np.log(shares.clip(1e-3 / weights.sum()))
-    trust = trust_in(-observed[1:] @ prior - loss) * (point[0] > 0)
-    cautious = np.append(_LEAST_SLOPE, prior - _LEAST_SLOPE * np.log(shares + _FLOOR))
+    totals = observed[1:].astype(np.float64)
+    trust = trust_in(-xlogy(totals, totals / totals.sum()).sum() - loss) * (point[0] > 0)
+    cautious = np.append(_LEAST_SLOPE, near_prior(totals).biases)
     point = cautious + trust * (point - cautious)
     return Calibration(float(point[0]), point[1:] - point[1:].mean(), _FLOOR)

@@ -4,12 +4,15 @@ import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from awe_automl import _core
 from awe_automl.data import AnyArray, Codes, Floats, show_few
+from awe_automl.data.cells import cells_of
+from awe_automl.data.columns import CATEGORY, read_column
 from awe_automl.data.table import read_table
 from awe_automl.data.targets import as_vector, positions_among, read_numbers, read_weights
-from awe_automl.holdout.design import NEVER_HELD_OUT, Design, Judges
+from awe_automl.holdout.design import NEVER_HELD_OUT, TOLERATED_LEAK, Design, Judges
 from awe_automl.models.training import Training
 
 # A class that a sample of this size should have so many times is not absent by chance.
@@ -22,9 +25,34 @@ class GivenRows(NamedTuple):
     codes: Codes
     values: Floats
     weights: Floats
+    method: str = ""
 
 
-def read_given(training: Training, X: Any, y: Any, sample_weight: Any) -> GivenRows | None:
+def _overlap(training: Training, design: Design, X: Any, codes: Codes) -> str:
+    """What many validation rows have in common with the training rows, in words; or nothing."""
+    shares = {}
+    if not design.has_ties:  # so no two rows fall in the same bins by chance
+        own, trained = (
+            _core.hash_rows(rows, design.features, 0, 1) for rows in (codes, training.codes)
+        )
+        shares["repeat a training row"] = pd.Index(own).isin(trained).mean()
+    for column in training.identifiers if design.groups and isinstance(X, pd.DataFrame) else []:
+        if column.name in X.columns:
+            known, given = (
+                column.as_categories(),
+                read_column(column.name, cells_of(X[column.name]), CATEGORY),
+            )
+            seen = np.append(pd.Index(given.words).isin(known.words), False)
+            shares[f"share their {column.name} with training rows"] = (
+                0 if given.ids is None else seen[given.ids].mean()
+            )
+    found = [f"{share:.0%} {what}" for what, share in shares.items() if share > TOLERATED_LEAK]
+    return " and ".join(found)
+
+
+def read_given(
+    training: Training, design: Design, X: Any, y: Any, sample_weight: Any
+) -> GivenRows | None:
     """Code `X_val` and `y_val` as the training rows are."""
     if X is None and y is None and sample_weight is None:
         return None
@@ -51,7 +79,18 @@ def read_given(training: Training, X: Any, y: Any, sample_weight: Any) -> GivenR
                 f"y_val has no row of the class {show_few(training.classes[missed].tolist())}, so "
                 "it cannot judge the model. Split with stratify=y, or leave X_val out."
             )
-    return GivenRows(training.binning.encode(table)[kept], values[kept], weights[kept])
+    codes, method = (
+        training.binning.encode(table),
+        "validation rows that were passed to fit, and that guided it",
+    )
+    if overlap := _overlap(training, design, X, codes):
+        method += f"; {overlap}, which flatters the model"
+        warnings.warn(
+            f"Of the rows of X_val, {overlap}, so the model may overfit and its scores flatter "
+            "it. Pass rows that are as new as those it will meet, or leave X_val out.",
+            stacklevel=5,
+        )
+    return GivenRows(codes[kept], values[kept], weights[kept], method)
 
 
 class DealtRows:
@@ -82,6 +121,7 @@ class DealtRows:
             order=design.rows[:n_pieces],
             given_codes=given.codes,
             shapes=self.training.binning.shapes,
+            features=design.features,
             values=values,
             weights=column(design.weights, 0),
             tempered_values=design.tempered(values),

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from awe_automl import _core
 from awe_automl.data import AnyArray, Codes, Floats
 from awe_automl.data.bins import Binning
 from awe_automl.data.columns import Column
@@ -66,8 +67,15 @@ class Training:
     def design(self, groups: Any, seed: int, n_threads: int = 1) -> Design:
         """How these rows are held out. `groups` has a label for each row given, or is None."""
         ids = read_groups(groups, self.n_given_rows)
+        features = _core.order_features(self.codes, self.binning.shapes, self.values)
         data = Coded(
-            self.table, self.binning, self.codes, self.values, self.weights, self.n_classes
+            self.table,
+            self.binning,
+            self.codes,
+            self.values,
+            self.weights,
+            self.n_classes,
+            features,
         )
         own = groups_of(None if ids is None else ids[self.kept], self.identifiers)
         return Design(data, own, seed, n_threads)

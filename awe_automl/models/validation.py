@@ -37,6 +37,12 @@ class Validation:
         """How the scores were made, in words."""
         return f"On {self.n_rows:,} {self.method}"
 
+    @property
+    def loss_ratio(self) -> float:
+        """The log loss or RMSE over the baseline's."""
+        name = "log_loss" if "log_loss" in self.scores else "rmse"
+        return self.scores[name] / (self.baseline[name] or 1)
+
 
 def _agree(predicted: Floats, outcomes: Floats, shares: Floats, units: AnyArray | None) -> bool:
     """Whether the covariance of two arrays (rows, K) is above 0 by more than its noise."""

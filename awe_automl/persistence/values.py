@@ -23,6 +23,8 @@ from awe_automl.models.validation import FACTS, Validation
 _RECORDS: dict[str, Any] = {
     kind.__name__: kind for kind in (Calibration, ColumnType, MatchCoder, Schema, Validation)
 }
+# Fields that version 1 records do not have. They are among the estimator's optional names.
+_OPTIONAL = (*FACTS, "unit")
 _WITH_STATE: dict[str, Any] = {
     kind.__name__: kind
     for kind in (AveragedEngine, Binning, BoostedEngine, FeatureBins, MatchRows, PublishedEngine)
@@ -79,10 +81,9 @@ class Encoder:
             return self._estimator(value)
         if isinstance(value, (Binning, Engine, FeatureBins, MatchRows)):
             return self._fields(kind, value.state())
-        if isinstance(value, Validation):
-            return self._fields(kind, {k: own for k, own in vars(value).items() if k not in FACTS})
         if _RECORDS.get(kind) is type(value):
-            return self._fields(kind, value._asdict())
+            fields = vars(value) if isinstance(value, Validation) else value._asdict()
+            return self._fields(kind, {k: own for k, own in fields.items() if k not in _OPTIONAL})
         if isinstance(value, Mapping):
             return self._fields("mapping", {"keys": list(value), "values": list(value.values())})
         if isinstance(value, tuple):

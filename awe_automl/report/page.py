@@ -26,6 +26,8 @@ from awe_automl.report.lattice_diagram import plot_lattice
 
 MOST_EXPLAINED = 50
 _MOST_EFFECTS, _MOST_BIN_TABLES = 6, 100
+# Enough new rows do not fall short of perfect by so much less than held-out ones.
+_ROWS_TO_COMPARE, _TOO_GOOD, _NEGLIGIBLE = 100, 0.7, 0.1
 _STYLE: Any = {
     "svg.fonttype": "none",
     "svg.hashsalt": "awe",
@@ -165,18 +167,38 @@ def _explained_rows(
     ]
 
 
+def _shortfall(validation: Validation) -> float:
+    """How far from perfect the scores are, where guessing is 1: by loss or ranking, the less."""
+    return min(validation.loss_ratio, 2 * (1 - validation.scores.get("roc_auc", 0.0)))
+
+
 def _most_honest(model: LatticeModel, X: Any, y: Any) -> Validation | None:
-    """The scores of the given rows, unless they are the training rows."""
+    """The scores of the given rows, unless they are, or score like, the training rows."""
+    own = model.validation_
     if X is None:
-        return model.validation_
+        return own
     table = model._read(X)
-    given = model.validate(table, y)
-    if not model._was_trained_on(table):
-        return given
-    if model.validation_ is None:
-        return replace(given, method="training rows, which flatter the model")
-    method = f"{model.validation_.method} (the rows passed to the report are the training rows)"
-    return replace(model.validation_, method=method)
+    given, is_training = model.validate(table, y), model._was_trained_on(table)
+    if own is None:
+        return (
+            replace(given, method="training rows, which flatter the model")
+            if is_training
+            else given
+        )
+    if is_training:
+        return replace(
+            own, method=f"{own.method} (the rows passed to the report are the training rows)"
+        )
+    if (
+        given.n_rows >= _ROWS_TO_COMPARE
+        and _shortfall(given) < _TOO_GOOD * _shortfall(own) - _NEGLIGIBLE
+    ):
+        method = (
+            f"{own.method} (the rows passed to the report score far better, as rows or people "
+            "seen in training do)"
+        )
+        return replace(own, method=method)
+    return given
 
 
 def html_report(
@@ -194,7 +216,7 @@ def html_report(
     ----------
     X, y : optional
         Rows that the model was not trained on, to score it. The default is its `validation_`,
-        which also stands in if these are the training rows.
+        which also stands in if these are the training rows, or score like them.
     explain : rows, optional
         Up to 50 rows to explain. No other row of data appears in the report.
     row_names : list, optional

@@ -43,11 +43,6 @@ def _validate_on_folds(estimator: Any, folds: list[Fold], classes: Any, method: 
     )
 
 
-def _loss_ratio(validation: Validation) -> float:
-    name = "log_loss" if "log_loss" in validation.scores else "rmse"
-    return validation.scores[name] / (validation.baseline[name] or 1)
-
-
 class FoldScores(NamedTuple):
     """The chosen model's scores on the search's folds, and whether those split copies or groups."""
 
@@ -79,7 +74,7 @@ class FoldScores(NamedTuple):
     def settle(self, model: LatticeModel) -> None:
         """Make these the model's `validation_`, unless they leak and flatter it."""
         own = model.validation_
-        if self.leaks and own is not None and _loss_ratio(self.validation) < _loss_ratio(own):
+        if self.leaks and own is not None and self.validation.loss_ratio < own.loss_ratio:
             return
         caveat = ", which split copies or groups and so flatter it" * self.leaks
         model.validation_ = replace(self.validation, method=self.validation.method + caveat)

@@ -11,6 +11,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import optuna
+import pandas as pd
 from joblib import effective_n_jobs
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, is_classifier
 from sklearn.exceptions import FitFailedWarning
@@ -53,6 +54,7 @@ from awe_automl.tuning.out_of_fold import FoldScores
 from awe_automl.tuning.planning import GuidedSampler, Planner
 from awe_automl.tuning.running import Runner, TrialCallback, budget_end
 from awe_automl.tuning.scoring import Metric
+from awe_automl.tuning.snapshots import snapshot_of, study_from
 from awe_automl.tuning.spaces import SpaceLike
 from awe_automl.tuning.splits import Layout, Splitter
 from awe_automl.tuning.storage import claim_study, open_study
@@ -188,6 +190,22 @@ class AWESearchCV(MetaEstimatorMixin, BaseEstimator):
             raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
         check_is_fitted(self)
         return getattr(self.best_estimator_, name)
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(vars(self))
+        if "study_" in state:
+            state |= {
+                "study_": snapshot_of(self.study_),
+                "leaderboard_": self.leaderboard_.to_dict("list"),
+            }
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        if isinstance(state.get("study_"), dict):
+            with _optuna_quiet():
+                self.study_ = study_from(state["study_"])
+            self.leaderboard_ = pd.DataFrame(state["leaderboard_"])
 
     def _rows(self, X: Any, y: Any, sample_weight: Any, groups: Any, family: Family) -> Rows:
         table = None

@@ -1,6 +1,5 @@
 """Which rows a search trains on and holds out."""
 
-from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -11,14 +10,12 @@ from sklearn.model_selection import check_cv
 from awe_automl.data import AnyArray, Floats
 from awe_automl.data.binning import fine_binning
 from awe_automl.data.table import Table, type_table
-from awe_automl.holdout.design import Split
+from awe_automl.holdout.design import TOLERATED_LEAK, Split
 from awe_automl.models.training import prepare
 
 _FOLDS, _FEWER_FOLDS, _ROWS_FOR_FEWER, _ROWS_FOR_ONE = 5, 3, 2000, 10_000
 # A lone fold is scored in parts, so that its noise can be measured.
 _PARTS = 5
-# A stray duplicate, which most data has, is no reason to leave scikit-learn's folds.
-_TOLERATED_LEAK = 0.05
 
 
 class Layout(NamedTuple):
@@ -47,8 +44,6 @@ class Splitter:
     ) -> None:
         self.y, self.classify = y, classify
         table = table or type_table(np.arange(len(y), dtype=np.float64)[:, None])
-        # The order of the columns must not change the folds of a stored study.
-        table = replace(table, columns=sorted(table.columns, key=lambda own: own.name), source=None)
         values = y if classify or y.dtype.kind in "biuf" else pd.factorize(y)[0]
         training = prepare(table, values, weights, classify, partial(fine_binning, n_bins=255), 1)
         self.design = training.design(groups, seed)
@@ -87,7 +82,7 @@ class Splitter:
         ]
         judged = classes[np.concatenate(held_out)]
         n_leaked = np.bincount(judged, np.concatenate(leaked))
-        return bool((n_leaked > _TOLERATED_LEAK * np.bincount(judged)).any())
+        return bool((n_leaked > TOLERATED_LEAK * np.bincount(judged)).any())
 
     def layouts(self, cv: Any, X: Any, groups: Any) -> list[Layout]:
         """The folds of `cv`. Without one, larger data gets fewer, since its fits are dearer."""

@@ -56,14 +56,12 @@ void bind_additive(py::module_& module) {
 }
 
 // `order` has the row of `codes` for each training row. The rows of `given_codes` follow them.
-std::shared_ptr<TrainingRows> make_rows(const Array<Code>& codes, const Array<int64_t>& order,
-                                        const Array<Code>& given_codes, const ShapeList& shape_list,
-                                        const Array<double>& values, const Array<double>& weights,
-                                        const Array<float>& tempered_values,
-                                        const Array<float>& observations,
-                                        const Array<uint32_t>& turns, int n_classes, double unit,
-                                        double centre, double deviation, bool grouped,
-                                        uint64_t seed) {
+std::shared_ptr<TrainingRows> make_rows(
+    const Array<Code>& codes, const Array<int64_t>& order, const Array<Code>& given_codes,
+    const ShapeList& shape_list, const std::vector<uint16_t>& features, const Array<double>& values,
+    const Array<double>& weights, const Array<float>& tempered_values,
+    const Array<float>& observations, const Array<uint32_t>& turns, int n_classes, double unit,
+    double centre, double deviation, bool grouped, uint64_t seed) {
   const size_t width = shape_list.size(), n_training = order.size();
   const CodeMatrix source = code_matrix(codes, width), given = code_matrix(given_codes, width);
   const py::ssize_t n_rows = n_training + given.n_rows;
@@ -73,6 +71,7 @@ std::shared_ptr<TrainingRows> make_rows(const Array<Code>& codes, const Array<in
   checked_targets(values, weights, n_classes, n_rows);
   require(!n_classes || std::equal(values.data(), values.data() + n_rows, tempered_values.data()),
           "classes cannot be tempered");
+  for (uint16_t feature : features) require(feature < width, "no such feature");
   std::vector<Code> ordered;
   ordered.reserve(n_rows * width);
   for (size_t index = 0; index < n_training; ++index) {
@@ -85,9 +84,9 @@ std::shared_ptr<TrainingRows> make_rows(const Array<Code>& codes, const Array<in
   ordered.insert(ordered.end(), given.row(0), given.row(given.n_rows));
   RowFacts facts{to_vector(values), to_vector(weights), to_vector(tempered_values),
                  to_vector(observations), to_vector(turns)};
-  return std::make_shared<TrainingRows>(std::move(ordered), shapes, std::move(facts), n_training,
-                                        n_classes, TrainingRows::Scale{unit, centre, deviation},
-                                        grouped, seed);
+  return std::make_shared<TrainingRows>(
+      std::move(ordered), shapes, features, std::move(facts), n_training, n_classes,
+      TrainingRows::Scale{unit, centre, deviation}, grouped, seed);
 }
 
 std::vector<uint32_t> checked_rows(const Array<uint32_t>& chosen, const TrainingRows& rows) {
@@ -97,19 +96,27 @@ std::vector<uint32_t> checked_rows(const Array<uint32_t>& chosen, const Training
 }
 
 void bind_rows(py::module_& module) {
-  module.def("hash_rows", [](const Array<Code>& codes, const ShapeList& shape_list, uint64_t seed,
-                             size_t n_threads) {
+  module.def("order_features", [](const Array<Code>& codes, const ShapeList& shape_list,
+                                  const Array<double>& values) {
     const CodeMatrix matrix = code_matrix(codes, shape_list.size());
+    require(static_cast<size_t>(values.size()) == matrix.n_rows, "each row needs a target");
     Shapes shapes;
     for (const auto& [n_codes, n_ordered] : shape_list) shapes.push_back({n_codes, n_ordered});
+    return released(1,
+                    [&](const Workers&) { return order_features(matrix, shapes, values.data()); });
+  });
+  module.def("hash_rows", [](const Array<Code>& codes, const std::vector<uint16_t>& features,
+                             uint64_t seed, size_t n_threads) {
+    const CodeMatrix matrix = code_matrix(codes, codes.shape(1));
+    for (uint16_t feature : features) require(feature < matrix.n_features, "no such feature");
     return to_array(released(n_threads, [&](const Workers& workers) {
-      return hash_rows(matrix, shapes, seed, workers);
+      return hash_rows(matrix, features, seed, workers);
     }));
   });
   py::class_<TrainingRows, std::shared_ptr<TrainingRows>>(module, "TrainingRows")
-      .def(py::init(&make_rows), "codes"_a, "order"_a, "given_codes"_a, "shapes"_a, "values"_a,
-           "weights"_a, "tempered_values"_a, "observations"_a, "turns"_a, "n_classes"_a, "unit"_a,
-           "centre"_a, "deviation"_a, "grouped"_a, "seed"_a);
+      .def(py::init(&make_rows), "codes"_a, "order"_a, "given_codes"_a, "shapes"_a, "features"_a,
+           "values"_a, "weights"_a, "tempered_values"_a, "observations"_a, "turns"_a, "n_classes"_a,
+           "unit"_a, "centre"_a, "deviation"_a, "grouped"_a, "seed"_a);
   py::class_<SplitSettings>(module, "SplitSettings")
       .def(py::init<int, double, double, size_t, size_t, double, std::vector<int>>(), "max_depth"_a,
            "feature_fraction"_a, "min_leaf_rows"_a, "random_cut_rows"_a, "max_scanned_rows"_a,

@@ -1,0 +1,108 @@
+"""How a file spells its values: typing errors, decimal marks, units, and the target."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from awe_automl.data import AnyArray, show_few
+from awe_automl.data.cells import cells_of
+from awe_automl.data.columns import ColumnType, Spelling, ambiguous_number, type_column
+from awe_automl.data.errors import CellError
+from awe_automl.data.files.grid import Tell
+from awe_automl.data.number_text import (
+    MULTIPLIERS,
+    Marks,
+    folded,
+    marks_for,
+    marks_in,
+    read_numeral,
+    shared_unit,
+)
+from awe_automl.data.table import Schema
+from awe_automl.data.targets import MAX_CLASSES
+
+# Enough cells to show what a whole column is like.
+_CELLS_JUDGED = 50
+
+
+def mistyped(column: "pd.Series[Any]") -> dict[str, str]:
+    """Rare texts that are a common one but for case, spacing or a full stop, each with that one."""
+    if not pd.api.types.is_string_dtype(column) or column.head(5000).nunique() > MAX_CLASSES:
+        return {}
+    if not column.head(50).str.contains(r"[^\d.,+-]").any():  # numbers
+        return {}
+    commonest: dict[str, tuple[str, int]] = {}
+    found = {}
+    for text, count in column.value_counts().head(MAX_CLASSES).items():
+        other, most = commonest.setdefault(folded(str(text)), (str(text), count))
+        if count <= most / 10:
+            found[str(text)] = other
+    return found
+
+
+def refuse_other_marks(frame: pd.DataFrame, schema: Schema) -> None:
+    """Raise if the file's own decimal mark would read a value otherwise than the model's does."""
+    pairs = zip(schema.names, schema.types, strict=True)
+    types = {
+        name: own
+        for name, own in pairs
+        if own.kind == "number" and name in frame and frame[name].dtype == "str"
+    }
+    if not any(
+        own.decimal == "," or frame[name].str.contains(",", regex=False).any()
+        for name, own in types.items()
+    ):
+        return
+    numerals = {
+        (name, text): numeral
+        for name in types
+        for text in frame[name].dropna().unique()
+        if (numeral := read_numeral(text)) and numeral.unit in (None, types[name].unit)
+    }
+    decimal = marks_in(numerals.values()).decimal
+    for (name, text), numeral in numerals.items():
+        known = Marks(types[name].decimal, types[name].thousands)
+        if decimal in (".", ",") and numeral.resolve(known) != numeral.resolve(marks_for(decimal)):
+            raise ambiguous_number(name, text)
+
+
+def with_unit_of(column: "pd.Series[Any]", known: ColumnType, tell: Tell) -> ColumnType:
+    """A model's number type, with the unit of a file's column if training named none."""
+    if known.kind != "number" or known.unit or column.dtype != "str":
+        return known
+    first = column.first_valid_index()
+    if first is None or not any(map(str.isalpha, column[first])):
+        return known
+    unit = shared_unit(list(filter(None, map(read_numeral, column.dropna().head(_CELLS_JUDGED)))))
+    if unit is None or unit in MULTIPLIERS or (known.has_words and len(column.dropna()) < 2):
+        return known
+    tell(f"Read {column.name!r} as numbers of {unit!r}; the model was trained without a unit.")
+    return known._replace(unit=unit)
+
+
+def read_target(column: "pd.Series[Any]", spelling: Spelling) -> tuple[AnyArray, AnyArray | None]:
+    """A target with no gaps: as labels that keep their spelling, and as numbers if it is that."""
+    if pd.api.types.is_numeric_dtype(column):
+        values = np.asarray(column)
+        return values, None if values.dtype.kind == "b" else values
+    labels = column.to_numpy(dtype=object)
+    typed = type_column(str(column.name), cells_of(column), spelling)
+    if typed.type.kind != "number" or typed.numbers is None:
+        for rare, common in mistyped(column).items():
+            raise ValueError(
+                f"The target {column.name!r} has {common!r} and, rarely, {rare!r}. Spell them "
+                "alike or, if they are two classes, more differently."
+            )
+        return labels, None
+    if typed.words and len(pd.unique(typed.numbers)) > 20:
+        raise CellError(
+            f"The target {column.name!r} holds numbers, but also {show_few(typed.words)}.",
+            str(column.name),
+            str(typed.words[0]),
+        )
+    if np.isnan(typed.numbers).any():
+        return labels, None
+    if column.astype("str").str.fullmatch(r"0|-?[1-9]\d{0,14}").all():
+        return typed.numbers.astype(np.int64), typed.numbers
+    return labels, typed.numbers
