@@ -4,8 +4,8 @@
 
 namespace awe {
 
-std::vector<uint16_t> order_features(CodeMatrix codes, const Shapes& shapes, const double* values) {
-  std::vector<uint32_t> keys(shapes.size());
+std::vector<uint32_t> hash_features(CodeMatrix codes, const double* values) {
+  std::vector<uint32_t> keys(codes.n_features);
   vectorized([&] {
     uint32_t* __restrict sums = keys.data();
     for (size_t row = 0; row < codes.n_rows; ++row) {
@@ -20,13 +20,7 @@ std::vector<uint16_t> order_features(CodeMatrix codes, const Shapes& shapes, con
       }
     }
   });
-  std::vector<uint16_t> features;
-  for (size_t feature = 0; feature < shapes.size(); ++feature) {
-    if (shapes[feature].n_codes > 1) features.push_back(feature);
-  }
-  std::stable_sort(features.begin(), features.end(),
-                   [&](uint16_t a, uint16_t b) { return keys[a] < keys[b]; });
-  return features;
+  return keys;
 }
 
 std::vector<uint64_t> hash_rows(CodeMatrix codes, const std::vector<uint16_t>& features,

@@ -7,9 +7,8 @@
 
 namespace awe {
 
-// The features that vary, in an order that follows from their codes and the target. Random draws
-// go by it, so that the order of a table's columns changes nothing.
-std::vector<uint16_t> order_features(CodeMatrix codes, const Shapes& shapes, const double* values);
+// A hash of each feature's codes and the target, whatever the order of the rows.
+std::vector<uint32_t> hash_features(CodeMatrix codes, const double* values);
 
 // A hash of each row's codes in these features.
 std::vector<uint64_t> hash_rows(CodeMatrix codes, const std::vector<uint16_t>& features,
@@ -46,7 +45,7 @@ class TrainingRows {
   Targets targets() const { return {facts_.values.data(), facts_.weights.data(), n_classes_}; }
   const RowFacts& facts() const { return facts_; }
   const Shapes& shapes() const { return shapes_; }
-  // As order_features gives them.
+  // In the order that random draws go by.
   const std::vector<uint16_t>& features() const { return features_; }
   const Scale& scale() const { return scale_; }
   uint64_t seed() const { return seed_; }

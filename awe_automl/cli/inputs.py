@@ -10,7 +10,6 @@ from awe_automl import persistence
 from awe_automl.cli.notes import note
 from awe_automl.data.columns import Spelling
 from awe_automl.data.files import TableFile, Wanted
-from awe_automl.data.files.spellings import refuse_other_marks, with_unit_of
 from awe_automl.data.files.table_file import STANDARD_INPUT
 from awe_automl.data.table import Schema, Table, read_table
 from awe_automl.data.writing import refuse_overwriting
@@ -71,15 +70,5 @@ def typed_as(schema: Schema, frame: pd.DataFrame, file: TableFile) -> Table:
                 file.tell("It has no header, so its columns are taken in the model's order.")
         elif schema.named:
             file.require(frame, schema.needed, "the model needs it")
-    types = [
-        file.spelling.apply(
-            with_unit_of(frame[name], own, file.tell)
-            if name in frame and own.kind == "number"
-            else own
-        )
-        for name, own in zip(schema.names, schema.types, strict=True)
-    ]
     with file.locating(frame):
-        if file.spelling.decimal is None:
-            refuse_other_marks(frame, schema)
-        return read_table(frame, schema._replace(types=types))
+        return read_table(frame, schema._replace(types=file.own_spelling.types_for(frame, schema)))

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import numbers
+import re
 import warnings
 from dataclasses import dataclass, replace
 from decimal import Decimal
@@ -20,6 +21,7 @@ from awe_automl.data.number_text import Marks, Numeral, is_missing, read_numeral
 BOOLEANS = {"false": False, "true": True}
 # So few different values work well as categories, whatever they are.
 _FEW_VALUES = 20
+_SERIAL_DATE = re.compile(r"\d{5}([.,]\d+)?")
 
 
 class ColumnType(NamedTuple):
@@ -261,11 +263,11 @@ def read_column(name: str, cells: Cells, column_type: ColumnType) -> Column:
     if ids is not None and not column_type.has_words and ids.max() >= 0:
         strays = [words[index] for index in np.unique(ids[ids >= 0])]
         unit = f" of {column_type.unit!r}" if column_type.unit else ""
-        raise CellError(
-            f"Column {name!r} should hold {kind}s{unit}, but has {show_few(strays)}.",
-            name,
-            str(strays[0]),
-        )
+        cause = f"Column {name!r} should hold {kind}s{unit}, but has {show_few(strays)}."
+        if kind == "date" and _SERIAL_DATE.fullmatch(str(strays[0])):
+            remedy = "If these are a spreadsheet's day numbers, format the column as dates."
+            raise CellError(cause, name, str(strays[0]), remedy)
+        raise CellError(cause, name, str(strays[0]))
     numbers = np.append(values, np.nan)[cells.ids]
     if cells.numbers is not None:
         numbers = np.where(cells.ids >= 0, numbers, cells.numbers)

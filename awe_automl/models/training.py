@@ -64,10 +64,21 @@ class Training:
         inside = self.targets[(self.values >= limits[0]) & (self.values <= limits[1])]
         return float(inside.min()), float(inside.max())
 
+    def _ordered_features(self) -> list[int]:
+        """Those that vary, ordered by their content. Random draws go by this, not by position."""
+        hashes, bins = _core.hash_features(self.codes, self.values), self.binning.features
+
+        def content(feature: int) -> tuple[int, bytes, str]:
+            # A price and its logarithm have the same codes, but part on rows that are new.
+            edges, categories = bins[feature].edges, bins[feature].categories
+            return hashes[feature], b"" if edges is None else edges.tobytes(), str(categories[:2])
+
+        varying = (j for j, (n_codes, _) in enumerate(self.binning.shapes) if n_codes > 1)
+        return sorted(varying, key=content)
+
     def design(self, groups: Any, seed: int, n_threads: int = 1) -> Design:
         """How these rows are held out. `groups` has a label for each row given, or is None."""
         ids = read_groups(groups, self.n_given_rows)
-        features = _core.order_features(self.codes, self.binning.shapes, self.values)
         data = Coded(
             self.table,
             self.binning,
@@ -75,7 +86,7 @@ class Training:
             self.values,
             self.weights,
             self.n_classes,
-            features,
+            self._ordered_features(),
         )
         own = groups_of(None if ids is None else ids[self.kept], self.identifiers)
         return Design(data, own, seed, n_threads)

@@ -96,14 +96,10 @@ std::vector<uint32_t> checked_rows(const Array<uint32_t>& chosen, const Training
 }
 
 void bind_rows(py::module_& module) {
-  module.def("order_features", [](const Array<Code>& codes, const ShapeList& shape_list,
-                                  const Array<double>& values) {
-    const CodeMatrix matrix = code_matrix(codes, shape_list.size());
+  module.def("hash_features", [](const Array<Code>& codes, const Array<double>& values) {
+    const CodeMatrix matrix = code_matrix(codes, codes.shape(1));
     require(static_cast<size_t>(values.size()) == matrix.n_rows, "each row needs a target");
-    Shapes shapes;
-    for (const auto& [n_codes, n_ordered] : shape_list) shapes.push_back({n_codes, n_ordered});
-    return released(1,
-                    [&](const Workers&) { return order_features(matrix, shapes, values.data()); });
+    return released(1, [&](const Workers&) { return hash_features(matrix, values.data()); });
   });
   module.def("hash_rows", [](const Array<Code>& codes, const std::vector<uint16_t>& features,
                              uint64_t seed, size_t n_threads) {

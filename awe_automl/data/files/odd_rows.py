@@ -17,6 +17,7 @@ _TOTAL = re.compile(
 _AVERAGE = re.compile(r"(average|avg|mean|median|min|max|minimum|maximum|count|all|overall):?")
 _RULE = re.compile(r"[-=_+:| ]*[-=_]{3}[-=_+:| ]*")
 _BRACKETED = re.compile(r"[(\[].*[)\]]")
+_DASHES = {"-", "\u2013", "\u2014"}
 _LONGEST_UNIT = 20
 # Totals are looked for in so many last rows, and subtotals by their label in so many first columns.
 _LAST_ROWS, _LABEL_COLUMNS = 5, 3
@@ -80,6 +81,14 @@ class OddRows:
                 n_units += 1
         return n_units > 1 or (n_units == 1 and all(map(_BRACKETED.fullmatch, others)))
 
+    def _holds_dashes_for_units(self, grid: Grid, row: int) -> bool:
+        """Whether it has only dashes and gaps, in a file whose data has no dash for a value."""
+        cells = set(grid.cells(row))
+        if "" not in cells or not (dashes := cells - {""}) or not dashes <= _DASHES:
+            return False
+        below = (own[row + 1 :] for own in grid.columns)
+        return not any(pc.is_in(own, pa.array(dashes, TEXT)).true_count for own in below)
+
     def below_header(self, grid: Grid) -> AnyArray:
         """Rules and units, in the first rows of the first grid."""
         found: list[int] = []
@@ -89,7 +98,8 @@ class OddRows:
                 "a rule"
                 if _RULE.fullmatch(" ".join(cells))
                 else "units"
-                if len(cells) > 1 and self._holds_units(grid, row)
+                if len(cells) > 1
+                and (self._holds_units(grid, row) or self._holds_dashes_for_units(grid, row))
                 else ""
             )
             if not kind:

@@ -1,5 +1,6 @@
 """How a file spells its values: typing errors, decimal marks, units, and the target."""
 
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import pandas as pd
 from awe_automl.data import AnyArray, show_few
 from awe_automl.data.cells import cells_of
 from awe_automl.data.columns import ColumnType, Spelling, ambiguous_number, type_column
+from awe_automl.data.date_text import date_order_in
 from awe_automl.data.errors import CellError
 from awe_automl.data.files.grid import Tell
 from awe_automl.data.number_text import (
@@ -41,19 +43,13 @@ def mistyped(column: "pd.Series[Any]") -> dict[str, str]:
     return found
 
 
-def refuse_other_marks(frame: pd.DataFrame, schema: Schema) -> None:
-    """Raise if the file's own decimal mark would read a value otherwise than the model's does."""
-    pairs = zip(schema.names, schema.types, strict=True)
-    types = {
-        name: own
-        for name, own in pairs
-        if own.kind == "number" and name in frame and frame[name].dtype == "str"
-    }
+def _settled_decimal(frame: pd.DataFrame, types: dict[str, ColumnType]) -> str | None:
+    """The decimal mark that the file's numbers prove. Raises if the model's reads one otherwise."""
     if not any(
         own.decimal == "," or frame[name].str.contains(",", regex=False).any()
         for name, own in types.items()
     ):
-        return
+        return None
     numerals = {
         (name, text): numeral
         for name in types
@@ -61,13 +57,48 @@ def refuse_other_marks(frame: pd.DataFrame, schema: Schema) -> None:
         if (numeral := read_numeral(text)) and numeral.unit in (None, types[name].unit)
     }
     decimal = marks_in(numerals.values()).decimal
+    if decimal not in (".", ","):
+        return None
     for (name, text), numeral in numerals.items():
         known = Marks(types[name].decimal, types[name].thousands)
-        if decimal in (".", ",") and numeral.resolve(known) != numeral.resolve(marks_for(decimal)):
+        if numeral.resolve(known) not in (None, numeral.resolve(marks_for(decimal))):
             raise ambiguous_number(name, text)
+    return decimal
 
 
-def with_unit_of(column: "pd.Series[Any]", known: ColumnType, tell: Tell) -> ColumnType:
+def _settled_date_order(frame: pd.DataFrame, names: list[str]) -> str | None:
+    dates = (frame[name].dropna() for name in names)
+    year_last = (own[own.str.match(r"\d\d?\D")].unique().tolist() for own in dates)
+    return date_order_in(list(chain.from_iterable(year_last)))
+
+
+class FileSpelling:
+    """Reads a file as the user says, else as the model was trained, else as the file proves."""
+
+    def __init__(self, given: Spelling, tell: Tell) -> None:
+        self.given, self.tell = given, tell
+        # What the rows so far have proved.
+        self.decimal: str | None = None
+        self.date_order: str | None = None
+
+    def types_for(self, frame: pd.DataFrame, schema: Schema) -> list[ColumnType]:
+        """The model's types, with what training left open settled for these rows."""
+        types = dict(zip(schema.names, schema.types, strict=True))
+        texts = [name for name in types if name in frame and frame[name].dtype == "str"]
+        numbers = [name for name in texts if types[name].kind == "number"]
+        types |= {name: _with_unit_of(frame[name], types[name], self.tell) for name in numbers}
+        if self.given.decimal is None:
+            proved = _settled_decimal(frame, {name: types[name] for name in numbers})
+            self.decimal = proved or self.decimal
+            types |= {name: Spelling(self.decimal).apply(types[name]) for name in numbers}
+        dates = [name for name in texts if types[name].kind == "date"]
+        if undecided := [name for name in dates if types[name].date_order is None]:
+            self.date_order = self.date_order or _settled_date_order(frame, undecided)
+            types |= {name: types[name]._replace(date_order=self.date_order) for name in undecided}
+        return [self.given.apply(types[name]) for name in schema.names]
+
+
+def _with_unit_of(column: "pd.Series[Any]", known: ColumnType, tell: Tell) -> ColumnType:
     """A model's number type, with the unit of a file's column if training named none."""
     if known.kind != "number" or known.unit or column.dtype != "str":
         return known

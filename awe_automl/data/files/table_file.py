@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import chain
 from pathlib import Path
 from typing import IO, Any, NamedTuple
@@ -23,6 +24,7 @@ from awe_automl.data.files.delimited import DelimitedText
 from awe_automl.data.files.grid import Grid, Tell, Wanted, grid_of, joined
 from awe_automl.data.files.header import HEAD_ROWS, Header, find_header, resolved_names
 from awe_automl.data.files.json_lines import json_grids
+from awe_automl.data.files.spellings import FileSpelling
 from awe_automl.data.files.tidying import Tidier
 from awe_automl.data.files.workbook import sheet_records
 
@@ -59,6 +61,10 @@ class TableFile:
     @property
     def name(self) -> str:
         return "standard input" if self.path == STANDARD_INPUT else repr(str(self.path))
+
+    @cached_property
+    def own_spelling(self) -> FileSpelling:
+        return FileSpelling(self.spelling, self.tell)
 
     def place(self, line: Any) -> str:
         """An entry of a frame's index, in words."""

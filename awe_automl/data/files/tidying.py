@@ -105,21 +105,27 @@ class Tidier:
                 f"{position + 1}, which has no name. Correct the line, name it, or {remedy}."
             )
 
+    def _has_values(self, grid: Grid) -> AnyArray:
+        """Which rows have a cell that is neither empty nor marked as missing."""
+        filled = np.zeros(len(grid.lines), dtype=bool)
+        for name, column in zip(grid.names, grid.columns, strict=True):
+            if len(rows := np.flatnonzero(~filled)):
+                known = self.wanted.known_words.get(name, ())
+                filled[rows] = _has_text(_with_gaps(column.take(rows), known))
+        return filled
+
     def _frame(
         self, typed: Grid, is_first: bool, is_last: bool
     ) -> tuple[pd.DataFrame, dict[str, Any]]:
         names = self._names_of(typed.names)
         grid = Grid(names, list(map(_trimmed, typed.columns)), typed.lines)
-        filled = np.zeros(len(grid.lines), dtype=bool)
-        for column in grid.columns:
-            if not filled.all():
-                filled |= _has_text(column)
+        filled = self._has_values(grid)
         is_row = np.ones(len(filled), dtype=bool)
         is_row[self._odd.repeated_headers(grid)] = False
         if is_first:
             is_row[self._odd.below_header(grid)] = False
         is_row[self._odd.totals(grid, filled & is_row, is_last, is_first and is_last)] = False
-        self._empty_lines.append(grid.lines[~filled])
+        self._empty_lines.append(grid.lines[is_row & ~filled])
         if self.wanted.uses_all:
             is_row &= filled
         if not is_row.all():
