@@ -1,6 +1,8 @@
 """`awe predict`, `awe explain` and `awe drift`: commands that apply a model to a file."""
 
 import sys
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
@@ -12,6 +14,7 @@ import pyarrow as pa
 
 from awe_automl import monitoring
 from awe_automl.cli.inputs import check_paths, open_model, table_file, typed_as, wanted_by
+from awe_automl.data.files.table_file import Piece
 from awe_automl.data.table import Table
 from awe_automl.data.writing import csv_bytes, replacing
 from awe_automl.models.lattice_model import LatticeClassifier, choose_classes
@@ -50,11 +53,21 @@ def _as_text(column: Any) -> "pd.Series[Any]":
     return pd.Series(text.to_pandas())
 
 
+def _read_ahead(pieces: Iterator[Piece]) -> Iterator[Piece]:
+    """The same pieces, with the next one read while the caller works on this one."""
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(next, pieces, None)
+        while (piece := coming.result()) is not None:
+            coming = reader.submit(next, pieces, None)
+            yield piece
+
+
 def predict(model: str, file: Path, out: Path | None, keep: tuple[str, ...], **layout: Any) -> None:
     check_paths({"the model": model, "the data": file}, {"--out": out})
     fitted, source = _model_with(model, "predict"), table_file(file, **layout)
     with replacing(out) if out else nullcontext(sys.stdout.buffer) as stream:
-        for index, (frame, as_typed) in enumerate(source.pieces(wanted_by(fitted, keep))):
+        pieces = _read_ahead(source.pieces(wanted_by(fitted, keep)))
+        for index, (frame, as_typed) in enumerate(pieces):
             source.require(frame, keep, "--keep")
             lines = _predictions(fitted, typed_as(fitted.schema_, frame, source))
             if clashes := [name for name in keep if name in lines.columns]:

@@ -5,14 +5,15 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain, islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from awe_automl.data.files.aligned import Span, cells_at, column_spans
-from awe_automl.data.files.grid import TEXT, Grid, Record, Tell, Wanted, grid_of
+from awe_automl.data.files.grid import TEXT, Grid, Record, Tell, Wanted, grid_of, holds
 from awe_automl.data.files.header import HEAD_ROWS, Header, find_header, named_header, usual_width
 from awe_automl.data.files.streams import LONGEST_ROW
 
@@ -20,6 +21,8 @@ from awe_automl.data.files.streams import LONGEST_ROW
 _NO_DELIMITER = "\0"
 # In order of preference: a comma or a space is the likeliest to be part of a cell.
 _DELIMITERS = ("\t", ";", "|", ",")
+# A block that ends inside a longer cell is read line by line.
+_MOST_LINES_A_CELL = 1000
 _FENCE = re.compile(r"\s*(```|~~~)\w*\s*")
 
 
@@ -113,6 +116,28 @@ def _spaced_fitness(
     return *_fitness(records, wanted), usual_width(records) if records else 0
 
 
+def _has_padded_quote(column: Any) -> bool:
+    return bool(pc.match_substring_regex(column, '^ +"').true_count)
+
+
+def _is_strictly_quoted(block: bytes, delimiter: str) -> bool:
+    """Whether every quote that opens a cell is closed, right at the end of that cell."""
+    end = rf"\x{ord(delimiter):02x}\n"
+    pattern = rf'^(?:(?:"(?:[^"]|"")*"|[^"{end}][^{end}]*)?[{end}])*$'
+    return bool(pc.match_substring_regex(pa.scalar(block, pa.large_binary()), pattern).as_py())
+
+
+def _end_of_last_row(block: bytes) -> int:
+    """Where the last line outside quotes ends, if quotes come in pairs; else the block's end."""
+    end, is_inside = len(block), b'"' in block and block.count(b'"') % 2 == 1
+    for _ in range(_MOST_LINES_A_CELL):
+        if not is_inside:
+            return end or len(block)
+        start = block.rfind(b"\n", 0, end - 1) + 1
+        end, is_inside = start, block.count(b'"', start, end) % 2 == 0
+    return len(block)
+
+
 class DelimitedText:
     """Reads clean runs of lines with Arrow, and any other run line by line, to name a fault."""
 
@@ -158,20 +183,10 @@ class DelimitedText:
         self._line += n_lines
         self._n_padded = 0
 
-    def _quickly(self, block: bytes, n_lines: int) -> Grid | None:
-        """None unless each line is plainly one row."""
+    def _quickly(self, block: bytes) -> Grid | None:
+        """None unless each line is plainly a row, or part of a quoted cell."""
         names, delimiter = self.header.names, self.dialect.delimiter
-        is_doubtful = (
-            b'"' in block
-            and b' "' in block
-            and (f'{delimiter} "'.encode() in block or b'\n "' in block)
-        )
-        if (
-            is_doubtful
-            or delimiter == " "
-            or not delimiter.isascii()
-            or (len(names) == 1 and b" \n" in block)
-        ):
+        if delimiter == " " or not delimiter.isascii() or (len(names) == 1 and b" \n" in block):
             return None
         keys = [str(position) for position in range(len(names))]
         try:
@@ -180,17 +195,28 @@ class DelimitedText:
                 arrow_csv.ReadOptions(
                     use_threads=False, block_size=len(block) + 1, column_names=keys
                 ),
-                arrow_csv.ParseOptions(delimiter=delimiter.replace(_NO_DELIMITER, "\x1f")),
+                arrow_csv.ParseOptions(
+                    delimiter=delimiter.replace(_NO_DELIMITER, "\x1f"), newlines_in_values=True
+                ),
                 arrow_csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(keys, TEXT)),
             )
         except pa.ArrowInvalid:
             return None
-        if len(table) != n_lines or table.columns[-1][-1].as_py().endswith("\n"):
-            return None
         columns = [
             own.chunk(0) if own.num_chunks == 1 else own.combine_chunks() for own in table.columns
         ]
-        return Grid(names, columns, np.arange(self._line, self._line + n_lines))
+        heights = np.ones(len(table), dtype=np.int64)
+        if b'"' in block:
+            # Arrow takes a quote after a space for text, and lets a stray one swallow lines.
+            if any(holds(own, b'"') and _has_padded_quote(own) for own in columns):
+                return None
+            for column in (own for own in columns if holds(own, b"\n")):
+                heights += pc.count_substring(column, "\n").to_numpy()
+            if heights.max(initial=0) > 1 and not _is_strictly_quoted(block, delimiter):
+                return None
+        if heights.sum() != block.count(b"\n"):
+            return None
+        return Grid(names, columns, self._line + np.cumsum(heights) - heights)
 
     def _fitted(self, record: Record) -> Record | None:
         """The record with a cell for each column, or None if it is no row. Raises if ragged."""
@@ -217,29 +243,28 @@ class DelimitedText:
             "the separator. If the layout was misjudged, pass --delimiter or --skip."
         )
 
+    def _slowly(self, block: bytes, is_last: bool) -> tuple[Grid, bytes]:
+        """The rows, and the text from a quote that the next block may close."""
+        records: list[Record] = []
+        rest = b""
+        try:
+            found = _records(_lines_of(block), self._line, self.dialect)
+            records.extend(filter(None, map(self._fitted, found)))
+        except _OpenQuoteError as error:
+            rest = block.split(b"\n", error.line - self._line)[-1]
+            if is_last or len(rest) > LONGEST_ROW:
+                raise
+        return grid_of(self.header.names, records), rest
+
     def grids(self) -> Iterator[Grid]:
         """The rows below the header."""
-        carried, open_quote = b"", None
-        for block in self._blocks:
-            block, carried, open_quote = carried + block, b"", None
-            n_lines = block.count(b"\n")
-            grid = self._quickly(block, n_lines) if n_lines else grid_of(self.header.names, [])
+        rest = b""
+        for following in chain(filter(None, self._blocks), [b""]):
+            if not (block := rest + following):
+                return
+            end = _end_of_last_row(block) if following else len(block)
+            grid, rest = self._quickly(block[:end]), block[end:]
             if grid is None:
-                records: list[Record] = []
-                try:
-                    records.extend(
-                        filter(
-                            None,
-                            map(self._fitted, _records(_lines_of(block), self._line, self.dialect)),
-                        )
-                    )
-                except _OpenQuoteError as error:  # it may close in the next block
-                    open_quote, n_lines = error, error.line - self._line
-                    carried = block.split(b"\n", n_lines)[-1]
-                    if len(carried) > LONGEST_ROW:
-                        raise
-                grid = grid_of(self.header.names, records)
-            self._line += n_lines
+                grid, rest = self._slowly(block, is_last=not following)
+            self._line += block.count(b"\n") - rest.count(b"\n")
             yield grid
-        if open_quote:
-            raise open_quote

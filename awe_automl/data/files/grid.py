@@ -60,6 +60,12 @@ def joined(grids: Sequence[Grid]) -> Grid:
     return Grid(names, columns, np.concatenate([own.lines for own in grids]))
 
 
+def holds(column: Any, part: bytes) -> bool:
+    """A quick look at a text column's bytes. False means that no cell has this part."""
+    buffer = column.buffers()[2]
+    return bool(buffer) and part in buffer.to_pybytes()
+
+
 def name_key(name: str) -> str:
     """A column's name without its case, padding and line breaks."""
     return " ".join(folded(name.replace("\ufeff", "")).split())

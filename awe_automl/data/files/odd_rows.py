@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from awe_automl.data import AnyArray, Floats, show_few
-from awe_automl.data.files.grid import TEXT, Grid, Tell, Wanted, lines_text, name_key
+from awe_automl.data.files.grid import TEXT, Grid, Tell, Wanted, holds, lines_text, name_key
 from awe_automl.data.files.header import HEAD_ROWS, is_value
 from awe_automl.data.number_text import is_missing, marks_in, read_numeral
 
@@ -159,10 +159,7 @@ class OddRows:
 def _subtotal_rows(grid: Grid) -> list[int]:
     rows = []
     for column in grid.columns[:_LABEL_COLUMNS]:
-        if (
-            b"otal" in (text := column.buffers()[2].to_pybytes() if column.buffers()[2] else b"")
-            or b"OTAL" in text
-        ):
+        if holds(column, b"otal") or holds(column, b"OTAL"):
             rows += pc.indices_nonzero(
                 pc.match_substring(column, "total", ignore_case=True)
             ).to_pylist()

@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from awe_automl.data import AnyArray, show_few
 from awe_automl.data.cells import cells_of
 from awe_automl.data.columns import ColumnType, Spelling, ambiguous_number, type_column
 from awe_automl.data.date_text import date_order_in
 from awe_automl.data.errors import CellError
-from awe_automl.data.files.grid import Tell
+from awe_automl.data.files.grid import Tell, holds
 from awe_automl.data.number_text import (
     MULTIPLIERS,
     Marks,
@@ -43,12 +44,13 @@ def mistyped(column: "pd.Series[Any]") -> dict[str, str]:
     return found
 
 
+def _has_comma(column: "pd.Series[Any]") -> bool:
+    return any(holds(chunk, b",") for chunk in pa.chunked_array(column).chunks)
+
+
 def _settled_decimal(frame: pd.DataFrame, types: dict[str, ColumnType]) -> str | None:
     """The decimal mark that the file's numbers prove. Raises if the model's reads one otherwise."""
-    if not any(
-        own.decimal == "," or frame[name].str.contains(",", regex=False).any()
-        for name, own in types.items()
-    ):
+    if not any(own.decimal == "," or _has_comma(frame[name]) for name, own in types.items()):
         return None
     numerals = {
         (name, text): numeral
