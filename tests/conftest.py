@@ -1,4 +1,5 @@
 import os
+import sys
 
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 os.environ["MPLBACKEND"] = "Agg"
@@ -7,6 +8,8 @@ import numpy as np
 import pytest
 from hypothesis import settings
 
+from awe_automl.cli import main
+from tests.sales import CLEAN, predictions, train, write
 from tests.support import make_base
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
@@ -21,6 +24,25 @@ def rng():
 @pytest.fixture
 def base():
     return make_base()
+
+
+@pytest.fixture
+def awe(monkeypatch, capsys, tmp_path):
+    """Runs the command in a scratch folder. Gives its output, or the one line of its error."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments, fails=False):
+        monkeypatch.setattr(sys, "argv", ["awe", *map(str, arguments)])
+        if not fails:
+            main()
+            printed, run.notes = capsys.readouterr()
+            return printed
+        with pytest.raises(SystemExit, match="2"):
+            main()
+        [line] = capsys.readouterr().err.splitlines()
+        return line
+
+    return run
 
 
 @pytest.fixture(scope="session")
@@ -53,3 +75,10 @@ def store(store_template, tmp_path, monkeypatch):
     mlflow.sklearn.autolog(disable=True)
     mlflow.end_run()
     mlflow.set_tracking_uri(None)
+
+
+@pytest.fixture
+def sales(awe):
+    """Writes clean.csv and its model clean.awe. Gives that model's predictions for the file."""
+    train(awe, write(CLEAN, "clean.csv"), out="clean.awe")
+    return predictions(awe, "clean.awe", "clean.csv")

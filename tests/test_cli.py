@@ -1,36 +1,17 @@
 import gzip
 import io
-import sys
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import awe_automl
-from awe_automl.cli import main
 from awe_automl.data import files
 from awe_automl.data.files import streams
 from awe_automl.data.writing import csv_bytes
 from tests.support import make_base, run_python, shared
 
 QUICK = ("--trials", 0, "--no-track")
-
-
-@pytest.fixture
-def awe(monkeypatch, capsys, tmp_path):
-    monkeypatch.chdir(tmp_path)
-
-    def run(*arguments, fails=False):
-        monkeypatch.setattr(sys, "argv", ["awe", *map(str, arguments)])
-        if not fails:
-            main()
-            return capsys.readouterr().out
-        with pytest.raises(SystemExit, match="2"):
-            main()
-        [line] = capsys.readouterr().err.splitlines()
-        return line
-
-    return run
 
 
 @pytest.fixture

@@ -80,6 +80,13 @@ def test_threads_change_nothing_where_they_run(name):
     assert np.array_equal(one, three)
 
 
+def test_columns_that_rank_rows_alike_may_come_in_any_order(rng):
+    X = pd.DataFrame({"price": rng.uniform(1, 99, 200), "noise": rng.normal(size=200)})
+    X["log_price"], y = np.log(X["price"]), X["price"] + 30 * rng.normal(size=200) > 50
+    one, other = (make("AWEClassifier").fit(own[:60], y[:60]) for own in (X, X.iloc[:, ::-1]))
+    assert np.array_equal(one.predict_proba(X), other.predict_proba(X))
+
+
 def test_all_missing_values_share_a_bin_apart_from_the_text_nan():
     column = pd.Series(["a", "nan", None, np.nan, pd.NA, pd.NaT], dtype=object)
     assert Binner().fit_transform(column.to_frame("x")).ravel().tolist() == [0, 1, 2, 2, 2, 2]
@@ -238,6 +245,8 @@ def test_useless_columns_do_no_harm_and_are_reported(name, base):
         (["1.234,5", "1.234"], [1234.5, 1234]),
         (["1.234", " 5 ", "NA", "-"], [1.234, 5, np.nan, np.nan]),
         (["$1,200.00", "(3)", "45%", "\u22122", "1 000"], [1200, -3, 45, -2, 1000]),
+        (["$(4,533.75)", " $-  ", "1,23,456.5", "12.5-"], [-4533.75, 0, 123456.5, -12.5]),
+        (["3 kg", "4.5kg", "6 KG", "7"], [3, 4.5, 6, 7]),
         ([Decimal("1.5"), np.int8(2), np.float32(0.5)], [1.5, 2, 0.5]),
     ],
 )

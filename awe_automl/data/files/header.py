@@ -53,6 +53,9 @@ def named_header(records: Sequence[Record], wanted: Wanted) -> tuple[int, int] |
     if 2 * (most := max(hits)) < max(len(keys), 1):
         return None
     found = [position for position, n in enumerate(hits) if n == most]
+    # A name that rows of all sorts hold, but not the first, is a value: a class, say.
+    if found[0] and len({frozenset(records[position].cells) for position in found}) > 3:
+        return None
     width = max(map(_n_filled, records))
     full = (position for position in found if _spans_the_table(records[position], width))
     return next(full, found[0]), most

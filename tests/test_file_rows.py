@@ -1,0 +1,166 @@
+"""No row of a file is lost, shifted or taken for what it is not."""
+
+import csv
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import awe_automl
+from awe_automl.data.files import TableFile, Wanted, streams
+from tests.sales import CLEAN, HEADER, LINES, SALES, output, predictions, train, with_line, write
+
+
+def total(rows, label="Total"):
+    return f"{label},{rows.units.sum()},{rows.profit.sum():.2f}\n"
+
+
+MEAN = f"Average,{SALES.units.mean():.2f},{SALES.profit.mean():.2f}\n"
+SUBTOTALS = [total(SALES[:80], "Subtotal"), *LINES[80:], total(SALES[80:], "Subtotal")]
+# Each file, and a part of the note that it must get.
+NOT_DATA = {
+    "title": ("Sales by town\n\n" + CLEAN, "line 1"),
+    "padded title": ("Sales by town,,\n,,\n" + CLEAN, "line 1"),
+    "export details": ("# Exported: 2024-01-31\n# Rows: 200\n" + CLEAN, "2 lines"),
+    "separator line": ("sep=;\n" + CLEAN.replace(",", ";"), "line 1"),
+    "units": (with_line(0, ",pieces,EUR\n"), "line 2"),
+    "dashes for units": (with_line(0, ",-,-\n"), "line 2"),
+    "rule": (with_line(0, "----,----,----\n"), "line 2"),
+    "repeated header": (with_line(70, HEADER), "line 72"),
+    "total": (CLEAN + total(SALES), "line 202"),
+    "total with no label": (CLEAN + total(SALES, ""), "line 202"),
+    "total and mean": (CLEAN + total(SALES, "Grand Total") + MEAN, "2 lines, from line 202"),
+    "subtotals": ([HEADER, *LINES[:80], *SUBTOTALS, total(SALES)], "3 lines, from line 82"),
+    "row counter": (SALES.to_csv(sep="\t"), "labels the rows"),
+    "trailing separators": (CLEAN.replace("\n", ",\n"), "no name and no values"),
+    "header case": ([HEADER.upper(), *LINES], "Took the column"),
+}
+
+
+@pytest.mark.parametrize("form", NOT_DATA)
+def test_what_is_not_data_changes_nothing_and_is_noted(form, awe, sales):
+    content, note = NOT_DATA[form]
+    assert predictions(awe, "clean.awe", write(content)) == sales
+    assert note in awe.notes
+    train(awe, "t.csv")
+    assert note in awe.notes
+    assert predictions(awe, "m.awe", "clean.csv") == sales
+
+
+REFUSED = {
+    "long line": (with_line(50, "Köln,3,4,5\n"), "line 52"),
+    "short line": (with_line(50, "Köln,3\n"), "line 52"),
+    "wider second part": (CLEAN + SALES[:5].assign(note="x").to_csv(index=False), "line 202"),
+    "header in another order": (with_line(9, "units,town,profit\n"), "line 11"),
+    "open quote": (with_line(9, '"Köln,3,4\n'), "line 11"),
+    "two stray quotes": ([*with_line(9, '"Köln,3,4\n'), '"Köln,3,4\n'], "line 11"),
+    "data above the header": ([LINES[0], HEADER, *LINES[1:]], "line 1"),
+    "wrong total": (CLEAN + "Total,3,4\n", "line 202"),
+    "value with no name": ([*CLEAN.replace("\n", ",\n"), "Köln,3,4,5\n"], "line 202"),
+    "repeated name": (SALES.assign(x=1).to_csv(index=False).replace(",x", ",units"), "'units'"),
+}
+
+
+@pytest.mark.parametrize("form", REFUSED)
+def test_a_doubtful_line_is_refused_by_its_number(form, awe, sales):
+    content, cause = REFUSED[form]
+    assert cause in train(awe, write(content), fails=True)
+    assert cause in awe("predict", "clean.awe", "t.csv", fails=True)
+
+
+def test_the_options_that_refusals_name_work(awe, sales):
+    write(REFUSED["data above the header"][0])
+    assert predictions(awe, "clean.awe", "t.csv", "--skip", 1) == sales[1:]
+    write(REFUSED["value with no name"][0])
+    assert "--drop column3" in train(awe, "t.csv", fails=True)
+    assert "201 rows of 2 columns" in train(awe, "t.csv", "--drop", "column3")
+    assert predictions(awe, "clean.awe", "t.csv", "--keep", "column3")[:200] == sales
+    write(CLEAN.replace(",", "~"))
+    assert "--delimiter" in awe("predict", "clean.awe", "t.csv", fails=True)
+    assert predictions(awe, "clean.awe", "t.csv", "--delimiter", "~") == sales
+    write(["1,2,3\n", *(line.replace(line.split(",")[0], "0") for line in LINES)])
+    assert "--header" in train(awe, "t.csv", target="total", fails=True)
+    assert "200 rows" in train(awe, "t.csv", "--header", target="3")
+    assert "201 rows" in train(awe, "t.csv", "--no-header", target="column2")
+
+
+def test_a_second_copy_of_the_target_matters_only_in_training(awe, sales):
+    write(pd.concat([SALES, SALES.profit], axis=1).to_csv(index=False))
+    assert "both named 'profit'" in train(awe, "t.csv", fails=True)
+    assert predictions(awe, "clean.awe", "t.csv") == sales
+
+
+@pytest.mark.parametrize("row", [",,\n", "NA,NA,NA\n", '"","",""\n', " , , \n"])
+@pytest.mark.parametrize("position", [0, 100, 200])
+def test_a_row_of_missing_cells_keeps_its_line(row, position, awe, sales):
+    found = predictions(awe, "clean.awe", write(with_line(position, row)))
+    assert found[:position] + found[position + 1 :] == sales
+    assert f"1 row(s) whose cells are all empty, first on line {position + 2}" in awe.notes
+
+
+@pytest.mark.parametrize("blank", ["\n", "   \n", "\r\n"])
+def test_a_blank_line_is_no_row(blank, awe, sales):
+    assert predictions(awe, "clean.awe", write(with_line(9, blank))) == sales
+
+
+def test_a_category_called_total_is_data(awe):
+    rows = SALES.assign(town=SALES.town.replace("Köln", "Total")).sort_values("town")
+    assert "200 rows" in train(awe, write(rows.to_csv(index=False)))
+    write([HEADER, "Malmö,1,5\n", "Malmö,2,5\n", "Total,3,10\n"])
+    assert len(predictions(awe, "m.awe", "t.csv")) == 3
+
+
+def test_a_value_given_as_the_target_is_no_header(awe):
+    assert "no column 'Köln'" in train(awe, write(CLEAN), target="Köln", fails=True)
+
+
+def test_a_header_of_years_is_a_header(awe, rng):
+    X = pd.DataFrame(rng.integers(0, 99, (300, 2)), columns=["2019", "2020"])
+    X["country"] = ["DE", "FR"] * 150
+    model = awe_automl.AWEClassifier().fit(X, np.where(X["2019"] > 50, "high", "low"))
+    model.save("m.awe")
+    write(X[:4][["country", "2020", "2019"]].to_csv(index=False))
+    assert predictions(awe, "m.awe", "t.csv") == model.predict(X[:4]).tolist()
+
+
+def test_kept_columns_are_as_they_were_typed(awe, sales):
+    keys = ["007", "1.50", "NA", "", 'a,"b"\nc', " x ", "12345678901234567890", "-3"] * 25
+    write(SALES.assign(key=keys).to_csv(index=False, quoting=csv.QUOTE_ALL))
+    printed = awe("predict", "clean.awe", "t.csv", "--keep", "key", "--keep", "town")
+    lines = output(printed, keep_default_na=False, dtype={"key": str})
+    assert lines.to_dict("list") == {"key": keys, "town": list(SALES.town), "prediction": sales}
+    assert "no column 'id'" in awe("predict", "clean.awe", "t.csv", "--keep", "id", fails=True)
+
+
+def test_late_rows_are_judged_like_early_ones(awe, sales, monkeypatch):
+    monkeypatch.setattr(streams, "BLOCK_BYTES", 200)
+    write([*with_line(150, HEADER), total(SALES)])
+    assert predictions(awe, "clean.awe", "t.csv") == sales
+    assert "line 152" in awe.notes
+    assert "line 203" in awe.notes
+    write(with_line(190, "Köln,many,4\n"))
+    assert "line 192" in awe("predict", "clean.awe", "t.csv", fails=True)
+
+
+@given(
+    st.lists(st.text('ab ,"\n', max_size=6), min_size=1, max_size=150),
+    st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+    st.integers(20, 400),
+)
+def test_cells_and_lines_do_not_depend_on_blocks(tmp_path_factory, cells, quoting, block_bytes):
+    text, starts, cells = io.StringIO(), [], ["x" + cell for cell in cells * 4]
+    writer = csv.writer(text, quoting=quoting, lineterminator="\n")
+    writer.writerow(["one", "note"])
+    for cell in cells:
+        starts.append(text.getvalue().count("\n") + 1)
+        writer.writerow([0, cell])
+    path = tmp_path_factory.mktemp("blocks") / "t.csv"
+    path.write_text(text.getvalue())
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(streams, "BLOCK_BYTES", block_bytes)
+        pieces = list(TableFile(path).pieces(Wanted(["one"], kept=["note"])))
+    assert [cell for own in pieces for cell in own.as_typed["note"].to_pylist()] == cells
+    assert [line for own in pieces for line in own.frame.index] == starts
