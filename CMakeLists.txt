@@ -9,8 +9,9 @@ find_package(Threads REQUIRED)
 set(PYBIND11_FINDPYTHON ON)
 find_package(pybind11 CONFIG REQUIRED)
 
-file(GLOB sources CONFIGURE_DEPENDS native/*.cpp native/bindings/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS native/*/*.cpp)
 pybind11_add_module(_core NO_EXTRAS ${sources})
+target_include_directories(_core PRIVATE native)
 target_link_libraries(_core PRIVATE Threads::Threads)
 if(NOT MSVC)
   # Without fused multiply-adds, every vector path and every machine gives the same bits.

@@ -4,7 +4,7 @@ import pytest
 from sklearn.linear_model import Ridge
 
 from awe_automl import BinaryVoteSelector, LinearSubsetSelector, SubmodelFeatures
-from awe_automl.selection.linear import fit_ridges
+from awe_automl.estimators.selection.linear import fit_ridges
 from tests.support import SELECTORS, golden, make
 
 ORIGINAL_DEFAULTS = {"preselect": None, "subsample": 0.7, "oob_score": True}

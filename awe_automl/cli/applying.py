@@ -12,12 +12,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from awe_automl import monitoring
 from awe_automl.cli.inputs import check_paths, open_model, table_file, typed_as, wanted_by
 from awe_automl.data.files.table_file import Piece
 from awe_automl.data.table import Table
 from awe_automl.data.writing import csv_bytes, replacing
-from awe_automl.models.lattice_model import LatticeClassifier, choose_classes
+from awe_automl.estimators.counting import LatticeClassifier, choose_classes
+from awe_automl.evaluation import drift as monitoring
 
 
 def _model_with(location: str, method: str, job: str = "") -> Any:

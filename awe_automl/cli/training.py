@@ -20,9 +20,9 @@ from awe_automl.data import AnyArray, show_few
 from awe_automl.data.files import Wanted
 from awe_automl.data.identifiers import without_identifiers
 from awe_automl.data.table import Table
-from awe_automl.models.advice import directions_of
-from awe_automl.models.lattice_model import LatticeModel
-from awe_automl.models.validation import Validation, validate_classes, validate_numbers
+from awe_automl.estimators.boosted.advice import directions_of
+from awe_automl.estimators.counting import LatticeModel
+from awe_automl.evaluation.scores import Validation, validate_classes, validate_numbers
 from awe_automl.report.tables import facts, score_table, warning_of
 from awe_automl.tuning import AWESearchCV
 from awe_automl.tuning.families import families_for

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from awe_automl.data import LEAST_ROWS, AnyArray, Floats, Word, show_few
-from awe_automl.data.bins import Binning
-from awe_automl.explanation.conditions import (
+from awe_automl.binning.coding import Binning
+from awe_automl.binning.conditions import (
     Condition,
     condition_of,
     condition_text,
     rare_categories,
 )
+from awe_automl.data import LEAST_ROWS, AnyArray, Floats, Word, show_few
 from awe_automl.explanation.engines import Engine, means_of, sizes_of
 
 # For each feature that it restricts, the codes that meet a combination, as an integer's bits.

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from awe_automl.binning.conditions import bound_text, value_text
 from awe_automl.data import LEAST_ROWS, Codes, Floats
 from awe_automl.data.date_text import from_seconds
 from awe_automl.data.table import Table
-from awe_automl.explanation.conditions import bound_text, value_text
 from awe_automl.explanation.engines import sizes_of
 from awe_automl.explanation.evidence import (
     Combination,

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from awe_automl.binning.conditions import bin_labels
 from awe_automl.data import AnyArray, Floats
 from awe_automl.data.table import positions_of
-from awe_automl.explanation.conditions import bin_labels
 from awe_automl.explanation.engines import sizes_of
 from awe_automl.explanation.evidence import Evidence, Reasons, merge_same, pick_distinct
 

@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
+from awe_automl.binning.coding import FeatureBins
+from awe_automl.binning.conditions import bin_labels, condition_of, value_text
+from awe_automl.binning.published_lists import interval_text
 from awe_automl.data import Codes, Floats
-from awe_automl.data.bin_lists import interval_text
-from awe_automl.data.bins import FeatureBins
-from awe_automl.explanation.conditions import bin_labels, condition_of, value_text
 from awe_automl.explanation.engines import means_of
 from awe_automl.explanation.evidence import Evidence
 

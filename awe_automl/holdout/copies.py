@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from awe_automl import _core
+from awe_automl.binning.coding import Binning
 from awe_automl.data import AnyArray, Codes, Floats
-from awe_automl.data.bins import Binning
 from awe_automl.data.table import Table
 from awe_automl.data.targets import are_counts
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from awe_automl.binning.coding import Binning
 from awe_automl.data import LEAST_ROWS, AnyArray, Codes, Floats
-from awe_automl.data.bins import Binning
 
 # No row may hold over a fiftieth of its class, unless that is within ten usual rows.
 _LEAST_VOICES, _USUAL_ROWS = 50, 10

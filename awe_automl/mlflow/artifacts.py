@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from awe_automl import report
-from awe_automl.data.bin_lists import bin_lists
-from awe_automl.data.bins import Binning
+from awe_automl.binning.coding import Binning
+from awe_automl.binning.published_lists import bin_lists
 from awe_automl.data.writing import write_csv
-from awe_automl.models.lattice_model import LatticeModel
-from awe_automl.models.published import AWE_ML
+from awe_automl.estimators.counting import LatticeModel
+from awe_automl.estimators.published.estimator import AWE_ML
 from awe_automl.report.model_plots import overview_of
 from awe_automl.report.page import MOST_EXPLAINED
 

@@ -21,13 +21,13 @@ from mlflow.utils.autologging_utils.logging_and_warnings import (
 from mlflow.utils.autologging_utils.safety import safe_patch
 
 from awe_automl.data.table import Table, type_table
+from awe_automl.estimators.counting import LatticeModel
+from awe_automl.estimators.inner_fits import inner_fits, is_inner_fit
+from awe_automl.estimators.match.estimators import MatchModel
+from awe_automl.estimators.published.estimator import AWE_ML
+from awe_automl.estimators.tree_fitting import BranchedModel
 from awe_automl.mlflow import tracking
 from awe_automl.mlflow.flavor import FLAVOR_NAME, log_model
-from awe_automl.models.branched import BranchedModel
-from awe_automl.models.inner_fits import inner_fits, is_inner_fit
-from awe_automl.models.lattice_model import LatticeModel
-from awe_automl.models.match import MatchModel
-from awe_automl.models.published import AWE_ML
 
 
 @dataclass

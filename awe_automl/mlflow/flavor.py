@@ -14,9 +14,9 @@ from mlflow.models import Model, ModelSignature
 from mlflow.models.model import ModelInfo
 
 from awe_automl import __version__, persistence
+from awe_automl.estimators.match.estimators import MatchModel
 from awe_automl.mlflow import packaging
 from awe_automl.mlflow.serving import MODEL_FILE, signature_for, with_output
-from awe_automl.models.match import MatchModel
 
 FLAVOR_NAME = "awe_automl"
 _MODULE = "awe_automl.mlflow"

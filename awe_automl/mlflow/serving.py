@@ -12,9 +12,9 @@ from mlflow.types.schema import AnyType
 
 from awe_automl import persistence
 from awe_automl.data import show_few
-from awe_automl.models.base import AWEEstimator
-from awe_automl.models.binner import Binner
-from awe_automl.models.lattice_model import LatticeModel
+from awe_automl.estimators.base import AWEEstimator
+from awe_automl.estimators.counting import LatticeModel
+from awe_automl.estimators.transformer import Binner
 
 MODEL_FILE = "model.awe"
 _OUTPUT = ParamSpec("output", DataType.string, "labels")

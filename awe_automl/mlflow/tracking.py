@@ -18,7 +18,7 @@ from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param, RunT
 
 from awe_automl.data.table import Table
 from awe_automl.data.writing import csv_bytes
-from awe_automl.monitoring import Drift
+from awe_automl.evaluation.drift import Drift
 
 if TYPE_CHECKING:
     from optuna import Study

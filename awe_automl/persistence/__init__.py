@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 import awe_automl
 from awe_automl.data.writing import replacing
-from awe_automl.models.base import AWEEstimator
+from awe_automl.estimators.base import AWEEstimator
 from awe_automl.persistence.values import Decoder, Encoder
 
 # To change the format: raise this, keep reading the older ones, add files of the new one to

@@ -9,16 +9,16 @@ import numpy as np
 import pandas as pd
 
 import awe_automl
+from awe_automl.binning.coding import Binning, FeatureBins
 from awe_automl.data import AnyArray
-from awe_automl.data.bins import Binning, FeatureBins
 from awe_automl.data.columns import ColumnType
 from awe_automl.data.table import Schema
+from awe_automl.estimators.averaged.calibrating import Calibration
+from awe_automl.estimators.base import AWEEstimator
+from awe_automl.estimators.match.cells import MatchCoder, MatchRows
+from awe_automl.evaluation.scores import FACTS, Validation
 from awe_automl.explanation.engines import AveragedEngine, BoostedEngine, Engine, PublishedEngine
-from awe_automl.models.base import AWEEstimator
-from awe_automl.models.calibration import Calibration
-from awe_automl.models.match_cells import MatchCoder, MatchRows
-from awe_automl.models.parameters import check_parameters
-from awe_automl.models.validation import FACTS, Validation
+from awe_automl.parameters import check_parameters
 
 _RECORDS: dict[str, Any] = {
     kind.__name__: kind for kind in (Calibration, ColumnType, MatchCoder, Schema, Validation)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from awe_automl.models.lattice_model import LatticeModel
+from awe_automl.estimators.counting import LatticeModel
 
 # Told apart with any kind of colour vision.
 UP, DOWN, GREY = "#d55e00", "#0072b2", "#8a8f98"

@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from awe_automl.binning.conditions import bin_labels, bound_text
 from awe_automl.data.table import positions_of
-from awe_automl.explanation.conditions import bin_labels, bound_text
+from awe_automl.evaluation.drift import MAJOR, MODERATE, Drift
 from awe_automl.explanation.engines import sizes_of
 from awe_automl.explanation.evidence import amount_text
 from awe_automl.explanation.explanation import Explanation
 from awe_automl.explanation.overview import Overview
-from awe_automl.monitoring import MAJOR, MODERATE, Drift
 from awe_automl.report.drawing import (
     DOWN,
     GREY,

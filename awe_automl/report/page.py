@@ -17,9 +17,9 @@ from awe_automl import __version__
 from awe_automl.data import LEAST_ROWS
 from awe_automl.data.table import Table
 from awe_automl.data.writing import replacing
+from awe_automl.estimators.counting import LatticeModel
+from awe_automl.evaluation.scores import Validation
 from awe_automl.explanation.overview import Overview
-from awe_automl.models.lattice_model import LatticeModel
-from awe_automl.models.validation import Validation
 from awe_automl.report import model_plots, search_plots, tables, validation_plots
 from awe_automl.report.drawing import bars_height, lattice_model
 from awe_automl.report.lattice_diagram import plot_lattice

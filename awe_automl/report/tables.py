@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from awe_automl.binning.conditions import bin_labels, bound_text
 from awe_automl.data import Floats
-from awe_automl.explanation.conditions import bin_labels, bound_text
+from awe_automl.estimators.counting import LatticeModel
+from awe_automl.evaluation.scores import Validation
 from awe_automl.explanation.engines import means_of, sizes_of
 from awe_automl.explanation.evidence import amount_text, count_text, percent_text
 from awe_automl.explanation.overview import Overview
-from awe_automl.models.lattice_model import LatticeModel
-from awe_automl.models.parameters import changed_parameters
-from awe_automl.models.validation import Validation
+from awe_automl.parameters import changed_parameters
 
 _SCORE_NAMES = {
     "accuracy": "accuracy",

@@ -10,7 +10,7 @@ from sklearn.calibration import CalibrationDisplay
 from sklearn.metrics import ConfusionMatrixDisplay, PrecisionRecallDisplay, RocCurveDisplay
 
 from awe_automl.data import Floats
-from awe_automl.models.validation import Validation
+from awe_automl.evaluation.scores import Validation
 from awe_automl.report.drawing import DOWN, GREY, axes_for, lattice_model, plain
 
 

@@ -10,11 +10,11 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 
+from awe_automl.binning.edges import fine_binning
 from awe_automl.data import AnyArray, Floats
-from awe_automl.data.binning import fine_binning
 from awe_automl.data.identifiers import without_identifiers
 from awe_automl.data.table import read_table, type_table
-from awe_automl.selection.linear import scaling_of, standardized
+from awe_automl.estimators.selection.linear import scaling_of, standardized
 
 _MOST_CATEGORIES = 30
 

@@ -9,8 +9,8 @@ from sklearn.utils.validation import has_fit_parameter
 
 import awe_automl
 from awe_automl.data import show_few
-from awe_automl.models.base import AWEEstimator
-from awe_automl.models.parameters import changed_parameters, check_parameters
+from awe_automl.estimators.base import AWEEstimator
+from awe_automl.parameters import changed_parameters, check_parameters
 from awe_automl.tuning.folds import last_step
 from awe_automl.tuning.results import record_of, storable
 from awe_automl.tuning.spaces import Space, SpaceLike, load_space

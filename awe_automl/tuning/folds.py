@@ -17,7 +17,7 @@ from sklearn.utils.validation import has_fit_parameter
 from awe_automl import _core
 from awe_automl.data import AnyArray, Floats
 from awe_automl.data.table import Table
-from awe_automl.models.lattice_model import LatticeModel
+from awe_automl.estimators.counting import LatticeModel
 from awe_automl.tuning.scoring import Metric
 from awe_automl.tuning.splits import Layout
 

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from awe_automl.data.columns import Column
-from awe_automl.models.parameters import changed_parameters
+from awe_automl.parameters import changed_parameters
 from awe_automl.tuning.folds import Rows
 from awe_automl.tuning.splits import Layout
 

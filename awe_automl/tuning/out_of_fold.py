@@ -8,8 +8,8 @@ import pandas as pd
 from sklearn.base import clone
 
 from awe_automl import _core
-from awe_automl.models.lattice_model import LatticeModel, choose_classes
-from awe_automl.models.validation import Validation, validate_classes, validate_numbers
+from awe_automl.estimators.counting import LatticeModel, choose_classes
+from awe_automl.evaluation.scores import Validation, validate_classes, validate_numbers
 from awe_automl.tuning.folds import Fold
 
 

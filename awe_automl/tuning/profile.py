@@ -13,8 +13,8 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from awe_automl.data import AnyArray
 from awe_automl.data.table import Table
-from awe_automl.models.averaged import AWEClassifier, AWERegressor
-from awe_automl.models.match import MatchClassifier, MatchRegressor
+from awe_automl.estimators.averaged.estimators import AWEClassifier, AWERegressor
+from awe_automl.estimators.match.estimators import MatchClassifier, MatchRegressor
 from awe_automl.tuning.baselines import Coordinates, nearest_neighbours
 from awe_automl.tuning.splits import Splitter
 

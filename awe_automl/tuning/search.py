@@ -30,13 +30,13 @@ from awe_automl.data.targets import (
     read_numbers,
     read_weights,
 )
+from awe_automl.estimators.averaged.estimators import AWEClassifier
+from awe_automl.estimators.base import AWEEstimator, seed_of
+from awe_automl.estimators.counting import LatticeModel, LatticeRegressor
+from awe_automl.estimators.inner_fits import inner_fits, unlogged
+from awe_automl.estimators.tree_fitting import BranchedModel
 from awe_automl.holdout.groups import read_groups
-from awe_automl.models.averaged import AWEClassifier
-from awe_automl.models.base import AWEEstimator, seed_of
-from awe_automl.models.branched import BranchedModel
-from awe_automl.models.inner_fits import inner_fits, unlogged
-from awe_automl.models.lattice_model import LatticeModel, LatticeRegressor
-from awe_automl.models.parameters import (
+from awe_automl.parameters import (
     AUTO,
     FLAG,
     NONE,

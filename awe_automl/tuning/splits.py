@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import check_cv
 
+from awe_automl.binning.edges import fine_binning
 from awe_automl.data import AnyArray, Floats
-from awe_automl.data.binning import fine_binning
 from awe_automl.data.table import Table, type_table
+from awe_automl.estimators.training import prepare
 from awe_automl.holdout.design import TOLERATED_LEAK, Split
-from awe_automl.models.training import prepare
 
 _FOLDS, _FEWER_FOLDS, _ROWS_FOR_FEWER, _ROWS_FOR_ONE = 5, 3, 2000, 10_000
 # A lone fold is scored in parts, so that its noise can be measured.

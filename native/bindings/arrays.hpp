@@ -8,8 +8,8 @@
 #include <chrono>
 #include <optional>
 
-#include "../codes.hpp"
-#include "../support/workers.hpp"
+#include "core/codes.hpp"
+#include "core/workers.hpp"
 
 namespace awe::bindings {
 
@@ -122,7 +122,8 @@ py::tuple estimates_of(CodeMatrix codes, size_t width, bool with_contributions, 
 void bind_columns(py::module_& module);
 void bind_lattice(py::module_& module);
 void bind_published(py::module_& module);
-void bind_branches(py::module_& module);
+void bind_prediction(py::module_& module);
+void bind_growing(py::module_& module);
 void bind_matching(py::module_& module);
 
 }  // namespace awe::bindings

@@ -2,8 +2,8 @@
 #include <cmath>
 #include <cstring>
 
-#include "../binning.hpp"
-#include "arrays.hpp"
+#include "bindings/arrays.hpp"
+#include "core/binning.hpp"
 
 namespace awe::bindings {
 namespace {

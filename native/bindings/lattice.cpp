@@ -1,7 +1,7 @@
-#include "../lattice.hpp"
+#include "core/lattice.hpp"
 
-#include "../effects.hpp"
-#include "arrays.hpp"
+#include "bindings/arrays.hpp"
+#include "prediction/effects.hpp"
 
 namespace awe::bindings {
 namespace {

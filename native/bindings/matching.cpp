@@ -1,6 +1,6 @@
-#include "../matching.hpp"
+#include "matching/matching.hpp"
 
-#include "arrays.hpp"
+#include "bindings/arrays.hpp"
 
 namespace awe::bindings {
 namespace {

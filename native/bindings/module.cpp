@@ -1,5 +1,5 @@
-#include "../support/vectors.hpp"
-#include "arrays.hpp"
+#include "bindings/arrays.hpp"
+#include "core/vectors.hpp"
 
 PYBIND11_MODULE(_core, module) {
   using namespace awe::bindings;
@@ -15,6 +15,7 @@ PYBIND11_MODULE(_core, module) {
   bind_columns(module);
   bind_lattice(module);
   bind_published(module);
-  bind_branches(module);
+  bind_prediction(module);
+  bind_growing(module);
   bind_matching(module);
 }

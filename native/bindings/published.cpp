@@ -1,6 +1,6 @@
-#include "../published_growing.hpp"
-#include "../published_weighting.hpp"
-#include "arrays.hpp"
+#include "bindings/arrays.hpp"
+#include "published/growing_rule.hpp"
+#include "published/weighting.hpp"
 
 namespace awe::bindings {
 namespace {

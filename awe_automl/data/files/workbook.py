@@ -4,8 +4,8 @@ import re
 import zipfile
 from typing import IO, Any
 
+from awe_automl.binning.published_lists import exact_text
 from awe_automl.data import show_few
-from awe_automl.data.bin_lists import exact_text
 from awe_automl.data.files.grid import Record, Tell, Wanted
 from awe_automl.data.files.header import HEAD_ROWS, named_header
 from awe_automl.data.files.streams import unsupported

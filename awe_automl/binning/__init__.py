@@ -1,0 +1,1 @@
+"""From typed columns to codes, and from sets of codes back to words."""

@@ -1,0 +1,1 @@
+"""Threshold lattices, whose prediction is an average of true frequencies."""

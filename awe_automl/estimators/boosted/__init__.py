@@ -1,0 +1,1 @@
+"""Boosted lattices, whose prediction is a sum of steps."""

@@ -1,0 +1,1 @@
+"""Match counting: deodel and deodel2, by c4pub."""

@@ -1,0 +1,207 @@
+"""Match counting: deodel and deodel2, by c4pub."""
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import ClassifierMixin, RegressorMixin
+
+from awe_automl.data import AnyArray, Floats
+from awe_automl.data.cells import as_frame_or_array
+from awe_automl.data.columns import as_word
+from awe_automl.data.identifiers import without_identifiers
+from awe_automl.data.table import Table, type_table
+from awe_automl.data.targets import as_vector, read_labels, read_numbers
+from awe_automl.estimators.match.cells import MatchRows, fit_coder, integers_as_text, padded
+from awe_automl.estimators.transformer import BinnedEstimator
+from awe_automl.parameters import (
+    AUTO,
+    FLAG,
+    Rule,
+    check_parameters,
+    number,
+    one_of,
+    store_arguments,
+    whole,
+)
+
+
+class MatchModel(BinnedEstimator):
+    """A model that is its training rows, and predicts from those that match a query best."""
+
+    _saved: ClassVar[tuple[str, ...]] = ("coder_", "rows_")
+    _rules: ClassVar[dict[str, Rule]] = {
+        "match": one_of("exact", "graded"),
+        "nbins": AUTO | whole(0, 4096),
+        "binning": one_of("width", "quantile"),
+        "tie_depth": whole(0),
+        "score_factor": number("above 0, up to 1e6", lambda x: 0 < x <= 1e6),
+        "ints_are_numbers": FLAG,
+    }
+
+    def __init__(
+        self,
+        match: str = "graded",
+        *,
+        nbins: int | str = "auto",
+        binning: str = "width",
+        tie_depth: int = 0,
+        score_factor: float = 2,
+        ints_are_numbers: bool = True,
+        n_jobs: int | None = -1,
+    ) -> None:
+        store_arguments(locals())
+
+    def _prepared(self, X: Any, width: int | None = None) -> Any:
+        X = padded(X, width)
+        if self.ints_are_numbers or isinstance(X, Table):
+            return X
+        return integers_as_text(as_frame_or_array(X))
+
+    def _labels(self, y: AnyArray, as_cells: bool) -> AnyArray:
+        """Keep what is needed of the target, and return each row's label for the vote.
+
+        `as_cells` says that it came as a list, whose values are typed one by one.
+        """
+        raise NotImplementedError
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Keep the rows. In a list of lists, short rows are filled up with missing cells."""
+        check_parameters(self, self._rules)
+        table = type_table(self._prepared(X), by_cell=True)
+        if table.named:
+            table, _ = without_identifiers(table)
+        graded = self.match == "graded"
+        n_bins = (0 if graded else 3) if self.nbins == "auto" else self.nbins
+        coder = fit_coder(table, graded, n_bins, self.binning)
+        labels = self._labels(as_vector(y, table.n_rows), isinstance(y, list))
+        cells = coder.cells(table, self._n_threads(), exact=True)
+        self.coder_, self.rows_ = (
+            coder,
+            MatchRows(cells, labels, self.score_factor if graded else 1),
+        )
+        self.binning_ = coder.binning
+        self._adopt_columns(coder.binning.schema, table)
+        return self
+
+    def _finish_loading(self) -> None:
+        self.binning_ = self.coder_.binning
+        super()._finish_loading()
+
+    def _queries(self, X: Any) -> Floats:
+        table = self._read(self._prepared(X, self.n_features_in_))
+        return self.coder_.cells(table, self._n_threads())
+
+    def _training_targets(self) -> AnyArray:
+        raise NotImplementedError
+
+    def neighbors(self, X: Any) -> pd.DataFrame:
+        """The best-matching training rows of each row of X.
+
+        Each line has the `row`, the `training_row`, its `target`, the `score` (summed over the
+        columns), and the columns that `matched` by more than half.
+        """
+        queries, core = self._queries(X), self.rows_.core
+        found = [core.neighbors(query) for query in queries]
+        rows, others = (
+            np.repeat(np.arange(len(found)), [len(f) for f in found]),
+            np.concatenate(found),
+        )
+        closeness = np.fmax(1 - np.abs(core.cells[others] - queries[rows]), 0)
+        names = np.array(self.schema_.names, dtype=object)
+        return pd.DataFrame(
+            {
+                "row": rows,
+                "training_row": others.astype(np.int64),
+                "target": self._training_targets()[others],
+                "score": closeness.sum(axis=1),
+                "matched": [tuple(names[line > 0.5]) for line in closeness],
+            }
+        )
+
+
+class MatchClassifier(ClassifierMixin, MatchModel):
+    """Predicts the class that is commonest among the training rows that match in most columns.
+
+    In a target given as a plain list, every value is a label, fractions included.
+
+    Parameters
+    ----------
+    match : {"graded", "exact"}
+        Whether two numbers match by their closeness (deodel2), or only within a bin (deodel).
+    nbins : int or "auto"
+        Bins for numbers: 3 for "exact", and none for "graded".
+    binning : {"width", "quantile"}
+    tie_depth : int
+        How many levels of matching may be used to break a tie; 0 is no limit.
+    score_factor : float
+        Levels for each whole match, with "graded".
+    ints_are_numbers : bool
+        If false, integers are categories.
+    n_jobs : int
+        Threads; -1 is all cores. It never changes a result.
+    """
+
+    _saved = (*MatchModel._saved, "classes_")
+
+    def _labels(self, y: AnyArray, as_cells: bool) -> AnyArray:
+        if as_cells and y.dtype.kind in "fO":
+            positions, self.classes_ = pd.factorize(y, sort=True)
+        else:
+            self.classes_, positions = read_labels(y)
+        return positions
+
+    def _training_targets(self) -> AnyArray:
+        return self.classes_[self.rows_.core.labels]
+
+    def predict(self, X: Any) -> AnyArray:
+        """The winner of the vote, for each row."""
+        queries = self._queries(X)
+        winners, _ = self.rows_.core.vote(queries, self.tie_depth, None, self._n_threads())
+        return self.classes_[winners]
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Each level's class frequencies, smoothed by those of the levels below it."""
+        queries = self._queries(X)
+        probabilities = self.rows_.core.probabilities(queries, self._n_threads())
+        # In a complete tie, the vote's winner leads by the last bit, so that the two agree.
+        largest = probabilities.max(axis=1)
+        tied = np.flatnonzero((probabilities >= largest[:, None] - 1e-15).sum(axis=1) > 1)
+        winners, _ = self.rows_.core.vote(queries[tied], 0, None, self._n_threads())
+        probabilities[tied, winners] = np.nextafter(largest[tied], 1)
+        return probabilities
+
+
+class MatchRegressor(RegressorMixin, MatchModel):
+    """Predicts the mean target of the training rows that match in most columns.
+
+    The target may mix numbers with labels, such as "refused". All numbers then vote as one label,
+    and predictions are objects. The parameters are those of `MatchClassifier`.
+    """
+
+    _saved = (*MatchModel._saved, "numbers_", "words_")
+
+    def _labels(self, y: AnyArray, as_cells: bool) -> AnyArray:
+        is_word = np.zeros(len(y), dtype=bool)
+        if y.dtype.kind in "OU":
+            is_word[:] = [isinstance(as_word(target), str) for target in y]
+        labels, numbers = np.zeros(len(y), dtype=np.int32), np.zeros(len(y))
+        positions, words = pd.factorize(y[is_word])
+        labels[is_word], numbers[~is_word] = positions + 1, read_numbers(y[~is_word])
+        self.numbers_, self.words_ = numbers, np.array([None, *map(str, words)], dtype=object)
+        return labels
+
+    def _targets(self, labels: AnyArray, numbers: Floats) -> AnyArray:
+        return (
+            numbers if len(self.words_) == 1 else np.where(labels > 0, self.words_[labels], numbers)
+        )
+
+    def _training_targets(self) -> AnyArray:
+        return self._targets(self.rows_.core.labels, self.numbers_)
+
+    def predict(self, X: Any) -> AnyArray:
+        """A number for each row, or a label where one wins the vote."""
+        queries = self._queries(X)
+        return self._targets(
+            *self.rows_.core.vote(queries, self.tie_depth, self.numbers_, self._n_threads())
+        )

@@ -1,0 +1,43 @@
+// Predicts and explains with branches whose nodes hold fixed values: averaged or boosted.
+#pragma once
+
+#include <memory>
+
+#include "prediction/branches.hpp"
+
+namespace awe {
+
+// Two classes need one output, that of the second. A number needs one too.
+inline size_t n_outputs(int n_classes) { return n_classes > 2 ? n_classes : 1; }
+
+// A row's estimate is the root's value plus, for each branch, the value of the node where the row
+// ends. A link contributes its child's value less its parent's (0, for the root).
+class Additive {
+ public:
+  // `flows` has a number for each node or, if all evidence reaches the ends, none.
+  Additive(std::shared_ptr<const Lattice> lattice, std::vector<double> values,
+           std::vector<double> flows = {});
+
+  const std::shared_ptr<const Lattice>& lattice() const { return lattice_; }
+  const Walker& walker() const { return walker_; }
+  const std::vector<double>& values() const { return values_; }
+  size_t width() const { return n_outputs(lattice_->n_classes); }
+
+  // Writes (rows, outputs). If `contributions` is not null, adds each link's term to it
+  // (rows, features, outputs).
+  void estimate(CodeMatrix codes, double* estimates, double* contributions,
+                const Workers& workers) const;
+  Trace trace(const Code* row) const;
+
+ private:
+  double term(uint32_t node, size_t k) const {
+    const uint32_t parent = walker_.parent_of(node);
+    return values_[node * width() + k] - (parent ? values_[parent * width() + k] : 0.0);
+  }
+
+  std::shared_ptr<const Lattice> lattice_;
+  Walker walker_;
+  std::vector<double> values_, flows_;
+};
+
+}  // namespace awe
