@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from awe_automl.estimators.averaged.estimators import AWERegressor as AWERegressor
     from awe_automl.estimators.boosted.estimators import AWEBoostClassifier as AWEBoostClassifier
     from awe_automl.estimators.boosted.estimators import AWEBoostRegressor as AWEBoostRegressor
+    from awe_automl.estimators.loading import load as load
     from awe_automl.estimators.match.estimators import MatchClassifier as MatchClassifier
     from awe_automl.estimators.match.estimators import MatchRegressor as MatchRegressor
     from awe_automl.estimators.published.estimator import AWE_ML as AWE_ML
@@ -20,7 +21,6 @@ if TYPE_CHECKING:
     from awe_automl.estimators.transformer import Binner as Binner
     from awe_automl.evaluation.drift import drift as drift
     from awe_automl.explanation.explanation import Explanation as Explanation
-    from awe_automl.persistence import load as load
     from awe_automl.tuning.search import AWESearchCV as AWESearchCV
 
 __version__ = "0.1.0"
@@ -44,7 +44,7 @@ _HOMES = {
     "bin_data": "binning.published_lists",
     "bin_data_given_bins": "binning.published_lists",
     "drift": "evaluation.drift",
-    "load": "persistence",
+    "load": "estimators.loading",
 }
 _PACKAGES = ("distributed", "mlflow", "report", "tuning")
 __all__ = list(_HOMES)

@@ -9,6 +9,7 @@ _Codes = NDArray[np.int16]
 _Ids = NDArray[np.int32]
 _Indices = NDArray[np.uint32]
 _Shapes = Sequence[tuple[int, int]]
+_Layouts = Sequence[tuple[int, int, int]]
 
 def vector_path() -> str: ...
 def set_time_limit(seconds: float) -> None: ...
@@ -30,22 +31,8 @@ class Lattice:
     first_link: _Indices
     children: _Indices
     features: NDArray[np.uint16]
-    set_starts: _Indices
-    negated: NDArray[np.uint16]
-    sets: NDArray[np.uint64]
     sums: _Floats
-    def __init__(
-        self,
-        n_features: int,
-        n_classes: int,
-        first_link: _Indices,
-        children: _Indices,
-        features: NDArray[np.uint16],
-        set_starts: _Indices,
-        negated: NDArray[np.uint16],
-        sets: NDArray[np.uint64],
-        sums: _Floats,
-    ) -> None: ...
+    def with_sums(self, sums: _Floats) -> Lattice: ...
     def describe_links(
         self, links: Sequence[int], n_codes: Sequence[int]
     ) -> list[tuple[int, int, int]]: ...
@@ -82,7 +69,16 @@ def grow_published(
     max_links: int,
     n_threads: int,
 ) -> Lattice: ...
-def validate_published(lattice: Lattice) -> None: ...
+def published_link_codes(lattice: Lattice) -> NDArray[np.uint16]: ...
+def published_from_links(
+    n_features: int,
+    n_classes: int,
+    first_link: NDArray[Any],
+    children: NDArray[Any],
+    features: NDArray[Any],
+    codes: NDArray[Any],
+    sums: _Floats,
+) -> Lattice: ...
 
 class Published:
     def __init__(
@@ -102,7 +98,11 @@ class Published:
 class Additive:
     lattice: Lattice
     values: _Floats
-    def __init__(self, lattice: Lattice, values: _Floats) -> None: ...
+    @staticmethod
+    def from_nodes(
+        arrays: dict[str, NDArray[Any]], layouts: _Layouts, n_classes: int
+    ) -> Additive: ...
+    def nodes(self, layouts: _Layouts) -> dict[str, NDArray[Any]]: ...
     def estimate(
         self, codes: _Codes, with_contributions: bool, n_threads: int
     ) -> tuple[_Floats, _Floats]: ...
@@ -111,6 +111,7 @@ class Additive:
         self, codes: _Codes, values: _Floats, weights: _Floats | None, n_threads: int
     ) -> _Floats: ...
 
+def support(sizes: _Floats, n_max_classify: float, noise_exponent: float) -> _Floats: ...
 def average(lattice: Lattice, n_max_classify: float, noise_exponent: float) -> Additive: ...
 def hash_features(codes: _Codes, values: _Floats) -> list[int]: ...
 def hash_rows(

@@ -2,11 +2,20 @@
 
 import inspect
 from collections.abc import Callable, Mapping
+from functools import cache
 from math import inf
 from numbers import Integral, Real
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+from joblib import cpu_count
+from sklearn.utils import check_random_state
+
+# More threads than this only wait for each other.
+_MOST_THREADS = 256
+_n_cores = cache(cpu_count)
+
+T = TypeVar("T")
 
 
 class Rule(NamedTuple):
@@ -92,10 +101,33 @@ def changed_parameters(estimator: Any) -> dict[str, Any]:
     return changed
 
 
-def check_parameters(estimator: Any, rules: Mapping[str, Rule]) -> None:
+def rule_for(kind: type, name: str) -> Rule | None:
+    """What a parameter of an estimator class may be. Its `parameter_rules` come before `RULES`."""
+    rules: Mapping[str, Rule] = getattr(kind, "parameter_rules", {})
+    return rules.get(name) or RULES.get(name)
+
+
+def check_parameters(estimator: Any) -> None:
     for name, value in vars(estimator).items():
-        rule = rules.get(name) or RULES.get(name)
+        rule = rule_for(type(estimator), name)
         if rule and not rule.holds(value):
             raise ValueError(
                 f"{name} of {type(estimator).__name__} must be {rule.text}; got {value!r}."
             )
+
+
+def seed_of(random_state: Any) -> int:
+    if isinstance(random_state, (int, np.integer)):
+        return int(random_state)
+    return int(check_random_state(random_state).randint(2**31))
+
+
+def thread_count(estimator: Any) -> int:
+    """The threads that an estimator's `n_jobs` allows; -1 is all cores, and -2 all but one."""
+    n_jobs = int(getattr(estimator, "n_jobs", None) or 1)
+    return min(n_jobs, _MOST_THREADS) if n_jobs > 0 else max(1, int(_n_cores()) + 1 + n_jobs)
+
+
+def given_or(value: T | str, automatic: T) -> T:
+    """A parameter's value, unless that is "auto"."""
+    return automatic if isinstance(value, str) else value

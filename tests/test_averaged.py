@@ -91,7 +91,9 @@ def test_class_weight_moves_the_odds_and_no_count(name, base):
     plain, weighted = make(name).fit(X, y), make(name, class_weight={"churn": 3}).fit(X, y)
     odds = [p[:, 0] / p[:, 1] for p in (plain.predict_proba(X), weighted.predict_proba(X))]
     np.testing.assert_allclose(odds[1], 3 * odds[0])
-    assert np.array_equal(plain.engine_.lattice.sums, weighted.engine_.lattice.sums)
+    assert np.array_equal(
+        plain.model_.predictor.lattice.counts.sums, weighted.model_.predictor.lattice.counts.sums
+    )
     with pytest.raises(ValueError, match="class_weight"):
         make(name, class_weight={"Churn": 3}).fit(X, y)
 
@@ -177,7 +179,10 @@ def test_a_large_offset_costs_a_regressor_no_precision(base):
 def test_rows_can_be_added_and_removed(name, base):
     model, X, y = fitted(name, *base)
     _, X_new, y_new = fitted(name, *make_base(200, seed=1))
-    before, predictions = model.engine_.lattice.sums.copy(), model.explain(X).predictions
+    before, predictions = (
+        model.model_.predictor.lattice.counts.sums.copy(),
+        model.explain(X).predictions,
+    )
     lines = model.add_rows(X_new, y_new).explain(X).combinations(0)
     both = pd.concat([X, X_new])
     for conditions, n in zip(lines["conditions"][:40], lines["n"], strict=False):
@@ -189,7 +194,10 @@ def test_rows_can_be_added_and_removed(name, base):
         )
     model.remove_rows(X_new, y_new)
     np.testing.assert_allclose(
-        model.engine_.lattice.sums, before, rtol=0, atol=1e-8 * ("Regressor" in name)
+        model.model_.predictor.lattice.counts.sums,
+        before,
+        rtol=0,
+        atol=1e-8 * ("Regressor" in name),
     )
     with pytest.raises(ValueError, match="negative, so nothing was changed"):
         model.remove_rows(X_new, y_new, np.full(200, 9))

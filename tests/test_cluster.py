@@ -9,6 +9,7 @@ import pytest
 
 import awe_automl
 from awe_automl import AWEClassifier, AWESearchCV
+from awe_automl.estimators.averaged.recounting import sums_in
 from tests.support import ROOT, make, make_base, run_python, task_for
 
 pytestmark = pytest.mark.cluster
@@ -49,9 +50,7 @@ def test_counts_equal_those_of_one_process(name, client, tmp_path):
         make(name), parts.map_partitions(die_once, meta=parts._meta), "y", sample_rows=2000
     )
     assert len((tmp_path / "visits").read_text()) > 2
-    for ours, alone in zip(
-        (model.engine_.lattice.sums, model.bin_sums_), model.count_rows(X, y), strict=True
-    ):
+    for ours, alone in zip(sums_in(model.model_), model.count_rows(X, y), strict=True):
         np.testing.assert_allclose(ours, alone, rtol=0, atol=1e-6 * (name == "AWERegressor"))
     assert model.explain(X[:1]).combinations(0)["n"].max() == 30_000
     assert model.score(X, y) > make(name).fit(X[::2], y[::2]).score(X[1::2], y[1::2]) - 0.02
@@ -118,7 +117,7 @@ def test_a_numeric_categorical_stays_one_when_partitions_differ(ordered, client)
     frame = dd.from_delayed(list(map(dask.delayed, parts)), verify_meta=False)
     model = awe_automl.distributed.fit(AWEClassifier(), frame, "y")
     assert model.categorical_bin_list_ == [(0, {shop: str(shop) for shop in range(14)})]
-    assert model.schema_.types[0].ordered == ordered
+    assert model.model_.schema.types[0].ordered == ordered
 
 
 @pytest.mark.parametrize("name", ["Binner", "LinearSubsetSelector", "SubmodelFeatures"])

@@ -114,7 +114,7 @@ def test_an_encoding_is_found_or_given(codec, towns, awe):
     text = SALES.assign(town=np.resize(towns, 200)).to_csv(index=False)
     for options in [(), ("--encoding", codec)]:
         train(awe, write(text.encode(codec)), *options)
-        assert set(awe_automl.load("m.awe").binning_.features[0].categories) == set(towns)
+        assert set(awe_automl.load("m.awe").model_.binning.features[0].categories) == set(towns)
     assert "line 2 is not utf-8" in train(awe, "t.csv", "--encoding", "utf-8", fails=True)
     assert "no text encoding" in train(awe, "t.csv", "--encoding", "latin-99", fails=True)
 

@@ -116,7 +116,7 @@ def test_bins_json_is_enough_to_code_rows(saved):
             column.isna() | (feature["kind"] == "ignored"), feature["missing_code"]
         )
         codes.append(own)
-    assert np.array_equal(np.column_stack(codes), model._encode(model._read(rows)))
+    assert np.array_equal(np.column_stack(codes), model.model_.read(rows).codes)
 
 
 def test_a_model_folder_has_no_pickle_no_rows_and_no_index_name(saved):

@@ -90,7 +90,7 @@ def test_tables_are_whole_and_exact(base, tmp_path, monkeypatch):
     assert combos["W(C0)"].sum() == pytest.approx(1)
     assert 0 in combos["level"].tolist()
     assert (combos["W(C1)"] @ combos["P1"]) == pytest.approx(
-        model.engine_.estimate(model._encode(model._read(X)), False, 1)[0][3, 1]
+        model.model_.predictor.estimates(model.model_.read(X).codes, 1)[3, 1]
     )
     below = combos[combos["level"] > 0]
     np.testing.assert_allclose(below.filter(like="W(C0_").sum(axis=1), below["W(C0)"])

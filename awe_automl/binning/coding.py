@@ -1,22 +1,26 @@
 """Fitted bins: what each code of each feature stands for, and the coding of rows."""
 
-from dataclasses import dataclass, field, fields
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from itertools import accumulate
+from typing import Any, Self
 
 import numpy as np
 
 from awe_automl import _core
-from awe_automl.data import Codes, Floats, Word
+from awe_automl.data import Codes, Floats, Word, read_only
 from awe_automl.data.columns import BOOLEANS, IGNORED, Column, ColumnType
 from awe_automl.data.number_text import Marks, folded, is_code, read_numeral
 from awe_automl.data.table import Schema, Table
 
 MAX_CODES = 32_767
 _NO_EDGES = np.empty(0)
+# No code is this long, and Python refuses to convert thousands of digits.
+_MOST_EXACT_DIGITS = 100
 
 
-@dataclass
+@dataclass(frozen=True, eq=False)
 class FeatureBins:
     """One feature's codes: its number bins, its categories, then "other" and "missing".
 
@@ -26,21 +30,35 @@ class FeatureBins:
     name: str
     type: ColumnType
     edges: Floats | None = None  # the inner ones; None if there are no number bins
-    categories: list[Word] = field(default_factory=list)
+    categories: tuple[Word, ...] = ()
     has_other: bool = False  # for rare and unseen words
     has_missing: bool = False
     ignored: str | None = None  # "identifier", "constant" or "empty"
     limits: tuple[float, float] | None = None  # given outer edges, beyond which there is no bin
-    labels: list[str] | None = None  # for input that came as codes
+    labels: tuple[str, ...] | None = None  # for input that came as codes
     span: tuple[float, float] | None = None  # about the least and greatest training number
+
+    def __post_init__(self) -> None:
+        if self.edges is not None:
+            read_only(self.edges)
+        if self.n_codes > MAX_CODES:
+            raise ValueError(
+                f"Column {self.name!r} needs {self.n_codes:,} bins, and the limit is "
+                f"{MAX_CODES:,}. Group its rare values, or drop it."
+            )
 
     @property
     def n_number_bins(self) -> int:
         return 0 if self.edges is None else len(self.edges) + 1
 
     @property
+    def n_known(self) -> int:
+        """The number of codes before "other" and "missing"."""
+        return self.n_number_bins + len(self.categories)
+
+    @property
     def other_code(self) -> int:
-        return self.n_number_bins + len(self.categories) if self.has_other else -1
+        return self.n_known if self.has_other else -1
 
     @property
     def missing_code(self) -> int:
@@ -48,19 +66,11 @@ class FeatureBins:
 
     @property
     def n_codes(self) -> int:
-        return self.n_number_bins + len(self.categories) + self.has_other + self.has_missing
+        return self.n_known + self.has_other + self.has_missing
 
     @property
     def n_ordered(self) -> int:
         return len(self.categories) if self.type.ordered else self.n_number_bins
-
-    def checked(self) -> "FeatureBins":
-        if self.n_codes > MAX_CODES:
-            raise ValueError(
-                f"Column {self.name!r} needs {self.n_codes:,} bins, and the limit is "
-                f"{MAX_CODES:,}. Group its rare values, or drop it."
-            )
-        return self
 
     @cached_property
     def _code_of(self) -> dict[Word, int]:
@@ -111,19 +121,6 @@ class FeatureBins:
             word_codes = [self.code_of(word) for word in column.words]
         return numbers, column.ids, word_codes, edges, self.missing_code
 
-    def state(self) -> dict[str, Any]:
-        """The fields of format version 1. The span is one of the estimator's optional names."""
-        return {own.name: getattr(self, own.name) for own in fields(self) if own.name != "span"}
-
-    @classmethod
-    def from_state(cls, state: dict[str, Any]) -> "FeatureBins":
-        edges = None if state["edges"] is None else np.array(state["edges"], dtype=np.float64)
-        bins = cls(**{**state, "edges": edges})
-        in_order = edges is None or (edges.ndim == 1 and (np.diff(edges) > 0).all())
-        if not in_order:
-            raise ValueError(f"the bins of {bins.name!r} are out of order")
-        return bins.checked()
-
 
 def _spelled_value(word: Word) -> Any:
     if not isinstance(word, str):
@@ -131,7 +128,7 @@ def _spelled_value(word: Word) -> Any:
     numeral = read_numeral(word)
     value = numeral.resolve(Marks()) if numeral and not numeral.unit else None
     if value is not None:
-        return int(word) if word.isdigit() and len(word) < 100 else value
+        return int(word) if word.isdigit() and len(word) < _MOST_EXACT_DIGITS else value
     return BOOLEANS.get(folded(word), folded(word))
 
 
@@ -140,22 +137,35 @@ def ignored_feature(name: str, reason: str, has_bin: bool) -> FeatureBins:
     return FeatureBins(name, IGNORED, has_missing=has_bin, ignored=reason)
 
 
+@dataclass(frozen=True, eq=False)
 class Binning:
-    """The bins of all features."""
+    """The bins of all features, and the columns that they are read from."""
 
-    def __init__(self, features: list[FeatureBins], named: bool) -> None:
-        self.features = features
-        self.n_codes = [bins.n_codes for bins in features]
-        self.schema = Schema(
-            [bins.name for bins in features], [bins.type for bins in features], named
-        )
-
-    def state(self) -> dict[str, Any]:
-        return {"features": self.features, "named": self.schema.named}
+    features: tuple[FeatureBins, ...]
+    schema: Schema
 
     @classmethod
-    def from_state(cls, state: dict[str, Any]) -> "Binning":
-        return cls(**state)
+    def for_table(cls, table: Table, features: Iterable[FeatureBins]) -> Self:
+        features = tuple(features)
+        return cls(features, table.schema._replace(types=[bins.type for bins in features]))
+
+    def renamed(self, names: Sequence[str]) -> Self:
+        """The same bins, which explanations call by other names than their columns'."""
+        pairs = zip(self.features, names, strict=True)
+        return replace(self, features=tuple(replace(bins, name=name) for bins, name in pairs))
+
+    @property
+    def names(self) -> list[str]:
+        return [bins.name for bins in self.features]
+
+    @property
+    def ignored(self) -> dict[str, str]:
+        """The features that are not used, and why."""
+        return {bins.name: bins.ignored for bins in self.features if bins.ignored}
+
+    @cached_property
+    def n_codes(self) -> tuple[int, ...]:
+        return tuple(bins.n_codes for bins in self.features)
 
     @property
     def shapes(self) -> list[tuple[int, int]]:
@@ -171,6 +181,10 @@ class Binning:
         """For each feature in turn, a node's sums for code -1 and then for each bin."""
         return _core.count_codes(codes, self.n_codes, values, weights, n_classes)
 
-    def by_feature(self, sums: Floats) -> list[Floats]:
-        """Split what `count` returned."""
-        return np.split(sums, np.cumsum(np.add(self.n_codes, 1))[:-1])
+    def lines_of(self, feature: int) -> slice:
+        """Where a feature is in what `count` returned."""
+        return slice(*self._first_lines[feature : feature + 2])
+
+    @cached_property
+    def _first_lines(self) -> list[int]:
+        return [0, *accumulate(n_codes + 1 for n_codes in self.n_codes)]

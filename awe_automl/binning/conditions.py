@@ -1,7 +1,7 @@
 """Sets of codes, as conditions and words in the user's own names and units."""
 
 from itertools import compress, pairwise
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,8 @@ from awe_automl.data.date_text import from_seconds
 from awe_automl.data.table import Table
 
 _MOST_LISTED = 5
+# About the last date that pandas can write, which stands for no bound.
+_LAST_SECOND = 9e9
 
 
 class _Restriction(NamedTuple):
@@ -38,6 +40,11 @@ class Condition(_Restriction):
     # For a model's condition: its feature's bins, and the codes that meet it as an integer's bits.
     _codes: tuple[FeatureBins, int] | None = None
 
+    def read_as(self, bins: FeatureBins, codes: int) -> Self:
+        """Make `matches` read values with a model's bins."""
+        self._codes = bins, codes
+        return self
+
     def matches(self, values: Any) -> AnyArray:
         """Whether each value of a column meets the condition.
 
@@ -48,7 +55,8 @@ class Condition(_Restriction):
             return self._matches_fields(column)
         bins, codes = self._codes
         read = read_column(bins.name, cells_of(column), bins.type)
-        found = Binning([bins], True).encode(Table([read], len(column), True))[:, 0]
+        table = Table([read], len(column), True)
+        found = Binning.for_table(table, [bins]).encode(table)[:, 0]
         return np.append(_members(codes, bins.n_codes), False)[found]
 
     def _matches_fields(self, column: "pd.Series[Any]") -> AnyArray:
@@ -74,9 +82,8 @@ class Condition(_Restriction):
 def _bound(bins: FeatureBins, value: float) -> Any:
     if bins.type.kind == "number":
         return float(value)
-    # No date is above the last that can be written.
     return from_seconds(
-        min(value, 9e9 if value == np.inf else value), bins.type.kind, bins.type.utc
+        min(value, _LAST_SECOND if value == np.inf else value), bins.type.kind, bins.type.utc
     )
 
 
@@ -88,9 +95,7 @@ def _members(codes: int, n_codes: int) -> AnyArray:
 
 def condition_of(bins: FeatureBins, codes: int) -> Condition:
     """The condition that a set of codes stands for."""
-    condition = _fields_of(bins, codes)
-    condition._codes = bins, codes
-    return condition
+    return _fields_of(bins, codes).read_as(bins, codes)
 
 
 def _fields_of(bins: FeatureBins, codes: int) -> Condition:
@@ -198,5 +203,5 @@ def bin_labels(bins: FeatureBins) -> list[str]:
 
 def rare_categories(bins: FeatureBins, sizes: Floats, least_rows: float) -> frozenset[Word]:
     """The categories with too few rows to be named. `sizes` has a number for each code."""
-    own = sizes[bins.n_number_bins :][: len(bins.categories)]
-    return frozenset(bins.categories[index] for index in np.flatnonzero(own < least_rows).tolist())
+    is_rare = sizes[bins.n_number_bins : bins.n_known] < least_rows
+    return frozenset(bins.categories[index] for index in np.flatnonzero(is_rare).tolist())

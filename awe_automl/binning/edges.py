@@ -16,9 +16,15 @@ from awe_automl.data.identifiers import is_key
 from awe_automl.data.table import Table, positions_of
 from awe_automl.data.targets import are_counts
 
-# Codes have 16 bits, and a number column's bins take up to 4,096 of them.
-MAX_CATEGORIES = 32_000
+# Codes have 16 bits, which a column's number bins and categories share.
+MAX_CATEGORIES, MAX_NUMBER_BINS = 32_000, 4096
+# A few categories each get a bin. Of more, one with fewer rows than this joins "other".
 _FEW_CATEGORIES, _FEWEST_ROWS = 32, 3
+# A range is rounded to steps of which it holds at least so many, so that it stays informative.
+_SPAN_STEPS = 5
+_TIME_UNITS = (date_text.DAY, 3600, 60)  # in seconds
+# Below this, starting threads costs more than they save.
+_ROWS_FOR_THREADS = 20_000
 
 
 def _has_declared_order(column: Column) -> bool:
@@ -70,7 +76,7 @@ def _words_with_bins(column: Column, totals: dict[Word, float], n_rows: float) -
         common = [word for word, total in totals.items() if total >= _FEWEST_ROWS]
         if column.is_declared_feature and not common:
             common = list(totals)
-    most = MAX_CATEGORIES if column.type.kind == "category" else MAX_CATEGORIES - 4096
+    most = MAX_CATEGORIES if column.type.kind == "category" else MAX_CATEGORIES - MAX_NUMBER_BINS
     if len(common) > most:
         commonest = set(sorted(common, key=lambda word: -totals[word])[:most])
         return [word for word in common if word in commonest]
@@ -81,9 +87,9 @@ def _span(column: Column, values: Floats) -> tuple[float, float] | None:
     """The range of sorted values, rounded outward so that it gives away neither end."""
     if not len(values) or not 1e-290 < (width := float(values[-1]) - float(values[0])) < np.inf:
         return None
-    step = 10.0 ** math.floor(math.log10(width / 5))
+    step = 10.0 ** math.floor(math.log10(width / _SPAN_STEPS))
     if column.type.kind != "number":
-        step = next((own for own in (date_text.DAY, 3600, 60) if width >= 5 * own), step)
+        step = next((unit for unit in _TIME_UNITS if width >= _SPAN_STEPS * unit), step)
     return math.floor(values[0] / step) * step, math.ceil(values[-1] / step) * step
 
 
@@ -91,7 +97,7 @@ def _short_edges(column: Column, values: Floats, weights: Floats | None, n_bins:
     if column.type.kind == "number":
         return _core.short_edges(values, weights, n_bins)
     # Times are short in the largest unit that they are all whole in.
-    unit = next((own for own in (date_text.DAY, 3600, 60) if not (values % own).any()), 1)
+    unit = next((seconds for seconds in _TIME_UNITS if not (values % seconds).any()), 1)
     edges = _core.short_edges(values / unit, weights, n_bins) * unit
     return np.unique(np.round(edges * 1e6) / 1e6)
 
@@ -120,12 +126,19 @@ def _fine_bins(
     if len(totals) > 1 and _has_declared_order(column):
         # A declared level keeps its place in the order, even if no training row has it.
         categories = list(dict.fromkeys(column.words))
-    bins = FeatureBins(column.name, column.type, edges, categories, has_other, has_missing)
+    bins = FeatureBins(
+        column.name,
+        column.type,
+        edges,
+        tuple(categories),
+        has_other,
+        has_missing,
+        span=_span(column, values),
+    )
     if bins.n_codes <= 1:
         reason = "identifier" if has_other else "empty" if has_missing else "constant"
         return ignored_feature(column.name, reason, has_bin=True)
-    bins.span = _span(column, values)
-    return bins.checked()
+    return bins
 
 
 def _given_edges(column: Column, edges: Sequence[Any]) -> Floats:
@@ -168,10 +181,10 @@ def fine_binning(
         counts = weights if is_counted and is_key(table, column) else None
         return _fine_bins(column, table.n_rows, weights, counts, n_bins, given.get(position))
 
-    if n_threads == 1 or table.n_rows < 20_000:
-        return Binning(list(map(bins_of, range(len(table.columns)))), table.named)
+    if n_threads == 1 or table.n_rows < _ROWS_FOR_THREADS:
+        return Binning.for_table(table, map(bins_of, range(len(table.columns))))
     with ThreadPoolExecutor(n_threads) as pool:
-        return Binning(list(pool.map(bins_of, range(len(table.columns)))), table.named)
+        return Binning.for_table(table, pool.map(bins_of, range(len(table.columns))))
 
 
 def equal_count_edges(column: Column, values: Floats, n_bins: int) -> Floats:
@@ -216,12 +229,12 @@ def _published_bins(column: Column, n_bins: int, max_bins: int, method: str) -> 
         edges = np.unique(equal_width_edges(values[:1], values[-1:], n_bins))
     elif len(values):
         edges = equal_count_edges(column, values, n_bins)
-    categories = [word for word in totals if word not in strays]
+    categories = tuple(word for word in totals if word not in strays)
     span = _span(column, values)
-    return FeatureBins(column.name, column.type, edges, categories, span=span).checked()
+    return FeatureBins(column.name, column.type, edges, categories, span=span)
 
 
 def published_binning(table: Table, n_bins: int, max_bins: int, method: str = "qcut") -> Binning:
     """A bin for each of up to max_bins values, or else n_bins bins. Missing has none."""
     features = [_published_bins(column, n_bins, max_bins, method) for column in table.columns]
-    return Binning(features, table.named)
+    return Binning.for_table(table, features)

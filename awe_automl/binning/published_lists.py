@@ -1,6 +1,7 @@
 """Bins in the published form: one list for categorical features, one for numeric."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
@@ -71,7 +72,8 @@ def given_binning(
         names = column_names(X) or [f"x{position}" for position in range(X.shape[1])]
     categorical = _by_position(categorical_list, names, "categorical_bin_list")
     numeric = _by_position(numeric_list, names, "numeric_bin_list")
-    table = type_table(X, [own in categorical and own not in numeric for own in range(len(names))])
+    only_categorical = categorical.keys() - numeric.keys()
+    table = type_table(X, [position in only_categorical for position in range(len(names))])
     features = []
     for position, column in enumerate(table.columns):
         if position not in categorical and position not in numeric:
@@ -79,13 +81,16 @@ def given_binning(
         bins = FeatureBins(column.name, column.type._replace(ordered=False))
         if position in numeric:
             edges = _checked_edges(column.name, numeric[position])
-            bins.edges, bins.limits = edges[1:-1], (float(edges[0]), float(edges[-1]))
-            if column.type.kind == "category":
-                bins.type = MIXED
-        texts = categorical.get(position, {})
-        bins.categories = _in_code_order(column.name, texts, bins.n_number_bins)
+            bins = FeatureBins(
+                column.name,
+                MIXED if column.type.kind == "category" else bins.type,
+                edges[1:-1].copy(),
+                limits=(float(edges[0]), float(edges[-1])),
+            )
+        words = _in_code_order(column.name, categorical.get(position, {}), bins.n_number_bins)
+        bins = replace(bins, categories=tuple(words))
         features.append(bins if bins.n_codes else ignored_feature(column.name, "empty", False))
-    return table, Binning(features, table.named)
+    return table, Binning.for_table(table, features)
 
 
 def prebinned_binning(
@@ -110,8 +115,10 @@ def prebinned_binning(
         labels += map(str, texts)
         n_codes = max(len(labels), *(int(code) + 1 for code in codes), 0)
         labels += map(str, range(len(labels), n_codes))
-        features.append(FeatureBins(column.name, NUMBER, None, list(range(n_codes)), labels=labels))
-    return Binning(features, table.named)
+        features.append(
+            FeatureBins(column.name, NUMBER, None, tuple(range(n_codes)), labels=tuple(labels))
+        )
+    return Binning.for_table(table, features)
 
 
 def exact_text(number: float) -> str:

@@ -16,8 +16,8 @@ from awe_automl.cli.inputs import check_paths, open_model, table_file, typed_as,
 from awe_automl.data.files.table_file import Piece
 from awe_automl.data.table import Table
 from awe_automl.data.writing import csv_bytes, replacing
-from awe_automl.estimators.counting import LatticeClassifier, choose_classes
-from awe_automl.evaluation import drift as monitoring
+from awe_automl.evaluation import drift as drifting
+from awe_automl.model.sources import batch_for, has_counts
 
 
 def _model_with(location: str, method: str, job: str = "") -> Any:
@@ -27,19 +27,17 @@ def _model_with(location: str, method: str, job: str = "") -> Any:
     return model
 
 
-def _predictions(model: Any, table: Table) -> pd.DataFrame:
-    if not hasattr(model, "predict_proba"):
-        return pd.DataFrame({"prediction": model.predict(table)})
-    probabilities = model.predict_proba(table)
-    frame = pd.DataFrame(
-        probabilities, columns=[f"probability_{label}" for label in model.classes_]
-    )
-    if isinstance(model, LatticeClassifier):
-        labels = model.classes_[choose_classes(probabilities, model.decision_threshold)]
-    else:
-        labels = model.predict(table)
-    frame.insert(0, "prediction", labels)
-    return frame
+def _predictions(estimator: Any, table: Table) -> pd.DataFrame:
+    if has_counts(estimator):
+        model = estimator.model_
+        return pd.DataFrame(
+            model.prediction_columns(model.predictions(batch_for(estimator, table)))
+        )
+    columns = {"prediction": estimator.predict(table)}
+    if hasattr(estimator, "predict_proba"):
+        names = (f"probability_{label}" for label in estimator.classes_)
+        columns |= zip(names, estimator.predict_proba(table).T, strict=True)
+    return pd.DataFrame(columns)
 
 
 def _as_text(column: Any) -> "pd.Series[Any]":
@@ -69,7 +67,7 @@ def predict(model: str, file: Path, out: Path | None, keep: tuple[str, ...], **l
         pieces = _read_ahead(source.pieces(wanted_by(fitted, keep)))
         for index, (frame, as_typed) in enumerate(pieces):
             source.require(frame, keep, "--keep")
-            lines = _predictions(fitted, typed_as(fitted.schema_, frame, source))
+            lines = _predictions(fitted, typed_as(fitted.model_.schema, frame, source))
             if clashes := [name for name in keep if name in lines.columns]:
                 raise ValueError(
                     f"--keep {clashes[0]!r} is also the name of an output. Rename that column."
@@ -98,7 +96,7 @@ def explain(
             f"--row {wanted[-1]} is past the end: the file's rows are 0 to {n_rows - 1:,}."
         )
     table, numbers = (
-        typed_as(fitted.schema_, pd.concat(pieces), source),
+        typed_as(fitted.model_.schema, pd.concat(pieces), source),
         wanted[wanted < n_rows].tolist(),
     )
     explanation = fitted.explain(table)
@@ -107,15 +105,15 @@ def explain(
         reasons.heading = f"Row {number}: {explanation.summary(position)}"
         click.echo("\n" * (position > 0) + str(reasons))
     if report:
-        fitted.report(report, explain=table, row_names=numbers)
+        fitted.report(report, explain=explanation.batch, row_names=numbers)
         click.echo(f"\nWrote the report to {report}.")
 
 
 def drift(model: str, file: Path, plot: Path | None, track: bool, **layout: Any) -> None:
     check_paths({"the model": model, "the data": file}, {"--plot": plot})
     fitted, source = _model_with(model, "explain", "measure drift"), table_file(file, **layout)
-    result = monitoring.drift(
-        fitted, typed_as(fitted.schema_, source.read(wanted_by(fitted)), source)
+    result = drifting.drift(
+        fitted, typed_as(fitted.model_.schema, source.read(wanted_by(fitted)), source)
     )
     click.echo(result)
     if plot:

@@ -6,13 +6,14 @@ from typing import Any
 
 import pandas as pd
 
-from awe_automl import persistence
 from awe_automl.cli.notes import note
 from awe_automl.data.columns import Spelling
 from awe_automl.data.files import TableFile, Wanted
 from awe_automl.data.files.table_file import STANDARD_INPUT
 from awe_automl.data.table import Schema, Table, read_table
 from awe_automl.data.writing import refuse_overwriting
+from awe_automl.estimators.loading import load
+from awe_automl.model.sources import binning_of
 
 
 def table_file(path: Path, decimal: str | None, date_order: str | None, **layout: Any) -> TableFile:
@@ -41,7 +42,7 @@ def check_paths(inputs: dict[str, str | Path | None], outputs: dict[str, Path | 
 
 def open_model(location: str) -> Any:
     if Path(location).is_file():
-        return persistence.load(location)
+        return load(location)
     if not Path(location).is_dir() and ":/" not in location:
         raise FileNotFoundError(
             f"There is no model file {location!r}. Give a path, or a URI such as "
@@ -54,7 +55,8 @@ def open_model(location: str) -> Any:
 
 def wanted_by(model: Any, kept: tuple[str, ...] = ()) -> Wanted:
     """The columns that a model needs, and the words that it knows in each."""
-    schema, features = model.schema_, model.binning_.features if hasattr(model, "binning_") else []
+    schema, binning = model.model_.schema, binning_of(model)
+    features = binning.features if binning else ()
     known = {name: set(bins.categories) for name, bins in zip(schema.names, features, strict=False)}
     return Wanted(schema.needed if schema.named else (), known, kept=kept)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from itertools import islice
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,14 @@ AnyArray = NDArray[Any]
 Word = str | int | float | bool
 # Fewer rows than this could point at a person.
 LEAST_ROWS = 10
+
+ArrayT = TypeVar("ArrayT", bound=AnyArray)
+
+
+def read_only(array: ArrayT) -> ArrayT:
+    """The same array, locked, so that nothing that a model hands out can change it."""
+    array.setflags(write=False)
+    return array
 
 
 def show_few(values: Iterable[object], most: int = 5) -> str:

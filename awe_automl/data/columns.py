@@ -202,8 +202,8 @@ def _infer_type(name: str, cells: Cells) -> ColumnType:
     n_like_numbers = n_numbers + len(numerals)
     unit = number_text.shared_unit(list(numerals.values())) if len(numerals) > 2 else None
     if unit is None:
-        words += [text for text, own in numerals.items() if own.unit]
-        numerals = {text: own for text, own in numerals.items() if not own.unit}
+        words += [text for text, numeral in numerals.items() if numeral.unit]
+        numerals = {text: numeral for text, numeral in numerals.items() if not numeral.unit}
     counts = {"number": n_numbers + len(numerals), "date": n_dates, "duration": n_durations}
     kind = max(counts, key=counts.__getitem__)
     n_words = len(words) + sum(counts.values()) - counts[kind]

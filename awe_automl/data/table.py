@@ -1,10 +1,10 @@
 """A table of typed columns, and the matching of new data to a model's columns."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -23,20 +23,23 @@ from awe_automl.data.columns import (
 )
 from awe_automl.data.number_text import read_numeral
 
-T = TypeVar("T")
-
 
 class Schema(NamedTuple):
-    """A model's columns. If `named`, frames are matched to them by name."""
+    """A model's columns. If `named`, frames are matched to them by name.
+
+    `odd_labels` says that the training frame's labels were not all text.
+    """
 
     names: list[str]
     types: list[ColumnType]
     named: bool
+    odd_labels: bool = False
 
     @property
     def needed(self) -> list[str]:
         """The columns that the model uses."""
-        return [name for name, own in zip(self.names, self.types, strict=True) if own != IGNORED]
+        columns = zip(self.names, self.types, strict=True)
+        return [name for name, column_type in columns if column_type != IGNORED]
 
 
 @dataclass(slots=True)
@@ -50,19 +53,6 @@ class Table:
     source: Floats | None = None
     # Whether it came from a frame with labels that are not text, such as numbers or tuples.
     odd_labels: bool = False
-    # Set by a search: the work done on these rows so far, which later trials reuse.
-    memo: dict[str, dict[Any, Any]] | None = None
-
-    def remember(self, stage: str, key: Any, compute: Callable[[], T], most: int = 1) -> T:
-        """The result of `compute`, reused if it is among the `most` latest of its stage."""
-        if self.memo is None:
-            return compute()
-        results: dict[Any, T] = self.memo.setdefault(stage, {})
-        if key not in results:
-            while len(results) >= most:
-                del results[next(iter(results))]
-            results[key] = compute()
-        return results[key]
 
     def __len__(self) -> int:
         return self.n_rows
@@ -77,14 +67,16 @@ class Table:
 
     @property
     def schema(self) -> Schema:
-        return Schema(self.names, [column.type for column in self.columns], self.named)
+        types = [column.type for column in self.columns]
+        return Schema(self.names, types, self.named, self.odd_labels)
 
     def numbers(self) -> Floats:
         """(rows, features), with NaN for cells that are not numbers. It may be the user's array."""
-        if self.source is not None and all(own.type.kind == "number" for own in self.columns):
+        if self.source is not None and all(column.type.kind == "number" for column in self.columns):
             return self.source
         blank = np.full(self.n_rows, np.nan)
-        return np.array([blank if own.numbers is None else own.numbers for own in self.columns]).T
+        by_column = [blank if column.numbers is None else column.numbers for column in self.columns]
+        return np.array(by_column).T
 
     def take(self, rows: AnyArray) -> "Table":
         """The rows at these positions."""
@@ -162,8 +154,8 @@ def type_table(
         for position, name in enumerate(names)
     ]
     if spelling.decimal is None and any(column.type.decimal == "," for column in columns):
-        for column, own in zip(columns, cells, strict=True):
-            _refuse_doubtful_points(column, own)
+        for column, as_given in zip(columns, cells, strict=True):
+            _refuse_doubtful_points(column, as_given)
     for position in forced:
         columns[position].is_declared_feature = True
     odd_labels = isinstance(X, pd.DataFrame) and X.columns.inferred_type != "string"
@@ -194,27 +186,23 @@ def _with_categories(table: Table, positions: list[int]) -> Table:
     return replace(table, columns=columns, source=None)
 
 
-def _labels_to_match(
-    X: pd.DataFrame | AnyArray, schema: Schema, odd_labels: bool
-) -> list[str] | None:
+def _labels_to_match(X: pd.DataFrame | AnyArray, schema: Schema) -> list[str] | None:
     """The labels of X as a model's names, or None if its columns are matched by position."""
     if not isinstance(X, pd.DataFrame):
         return None
     if schema.named and (given := column_names(X)) is not None:
         return given
-    if not odd_labels:
+    if not schema.odd_labels:
         return None
     # A frame labelled 0, 1, ... has the names of an array: x0, x1, ...
     labels = [str(label) if schema.named else f"x{label}" for label in X.columns.tolist()]
     return None if set(labels).isdisjoint(schema.names) else labels
 
 
-def align(
-    data: Any, schema: Schema, owner: str, odd_labels: bool = False
-) -> pd.DataFrame | AnyArray:
+def align(data: Any, schema: Schema, owner: str) -> pd.DataFrame | AnyArray:
     """The data with just a model's columns, in its order. Unused ones may hold anything."""
     X, names = as_frame_or_array(data), schema.names
-    given = _labels_to_match(X, schema, odd_labels)
+    given = _labels_to_match(X, schema)
     if given is None:
         if X.shape[1] != len(names):
             raise ValueError(
@@ -241,7 +229,7 @@ def _find_columns(given: list[str], schema: Schema) -> list[int]:
     return [position_of.get(name, 0) for name in schema.names]
 
 
-def read_table(X: Any, schema: Schema, owner: str = "the model", odd_labels: bool = False) -> Table:
+def read_table(X: Any, schema: Schema, owner: str = "the model") -> Table:
     """Read new data with the types that a model learnt in training."""
     if isinstance(X, Table):
         columns = X.columns
@@ -249,11 +237,13 @@ def read_table(X: Any, schema: Schema, owner: str = "the model", odd_labels: boo
             columns = [columns[position] for position in _find_columns(X.names, schema)]
         if IGNORED in schema.types:
             columns = [
-                Column(name, own, None, None, []) if own == IGNORED else column
-                for name, own, column in zip(schema.names, schema.types, columns, strict=True)
+                Column(name, IGNORED, None, None, []) if column_type == IGNORED else column
+                for name, column_type, column in zip(
+                    schema.names, schema.types, columns, strict=True
+                )
             ]
         return replace(X, columns=columns, source=None)
-    X = align(X, schema, owner, odd_labels)
+    X = align(X, schema, owner)
     cells = columns_of(X, typed_already=True)
     columns = list(map(read_column, schema.names, cells, schema.types))
     return Table(columns, len(X), schema.named, _floats_or_none(X))

@@ -1,56 +1,43 @@
-"""What all our estimators share: columns, threads, seeds and saving."""
+"""What all our estimators share: one fitted record, its columns, and saving."""
 
 import os
 from collections.abc import Mapping
-from functools import cache
-from typing import Any, ClassVar
+from dataclasses import replace
+from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
-from joblib import cpu_count
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
-from sklearn.utils import check_random_state
 
 import awe_automl
-from awe_automl.data.table import Schema, Table, read_table
+from awe_automl import persistence
+from awe_automl.binning.coding import Binning
+from awe_automl.binning.published_lists import CategoricalBins, NumericBins, bin_lists
+from awe_automl.data.table import Table, read_table
+from awe_automl.model.target import Classes
 from awe_automl.parameters import Rule
 
-_n_cores = cache(cpu_count)
+FittedT = TypeVar("FittedT", bound=persistence.Fitted)
+# Keys of a pickled estimator's state.
+_FILE, _LABELS = "model_file", "labels"
 
 
-def seed_of(random_state: Any) -> int:
-    if isinstance(random_state, (int, np.integer)):
-        return int(random_state)
-    return int(check_random_state(random_state).randint(2**31))
+def _relabelled(fitted: Any, labels: Any) -> Any:
+    return replace(fitted, target=replace(fitted.target, labels=labels))
 
 
-class AWEEstimator(BaseEstimator):
-    """An estimator that takes raw tables, and can be saved without pickle."""
+class AWEEstimator(BaseEstimator, Generic[FittedT]):
+    """An estimator that takes raw tables. All that `fit` learns is one immutable record."""
 
-    _rules: ClassVar[Mapping[str, Rule]] = {}
-    # The fitted attributes that a model file holds.
-    _saved: ClassVar[tuple[str, ...]] = ()
-    # Private attributes, without their underscore, that a file may lack. Each has a default.
-    _optional: ClassVar[tuple[str, ...]] = ("odd_labels", "units")
-    schema_: Schema
-    _odd_labels = False
+    # What its parameters may be, where that differs from `parameters.RULES`.
+    parameter_rules: ClassVar[Mapping[str, Rule]] = {}
+    _fitted: FittedT
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
         # Pickles and skops files name a class by its module, and only the public one is stable.
         if cls.__module__.startswith("awe_automl.") and cls.__name__ in awe_automl.__all__:
             cls.__module__ = "awe_automl"
-
-    def __getstate__(self) -> dict[str, Any]:
-        """For pickle, `copy` and skops: the parameters, and the bytes of the model file."""
-        from awe_automl import persistence
-
-        return persistence.packed(self)
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        from awe_automl import persistence
-
-        self.__dict__.update(persistence.unpacked(state))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -59,12 +46,30 @@ class AWEEstimator(BaseEstimator):
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
-        return "schema_" in vars(self)
+        return "_fitted" in vars(self)
+
+    @property
+    def model_(self) -> FittedT:
+        """What was fitted, as a plain and immutable record."""
+        return self._current()
+
+    @model_.setter
+    def model_(self, fitted: FittedT) -> None:
+        self._fitted = fitted
+        self.__dict__.pop("_names_shown", None)
+
+    def _current(self) -> FittedT:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+        return self._fitted
+
+    def _read(self, X: Any) -> Table:
+        return read_table(X, self.model_.schema, type(self).__name__)
 
     @property
     def n_features_in_(self) -> int:
         """The number of columns seen in `fit`."""
-        return len(self._schema().names)
+        return len(self.model_.schema.names)
 
     @property
     def feature_names_in_(self) -> Any:
@@ -74,52 +79,59 @@ class AWEEstimator(BaseEstimator):
         """
         if "_names_shown" in vars(self):
             return self._names_shown
-        if not self._schema().named:
+        if not self.model_.schema.named:
             raise AttributeError("This model was trained on columns without names.")
-        return np.array(self.schema_.names, dtype=object)
+        return np.array(self.model_.schema.names, dtype=object)
 
     @feature_names_in_.setter
     def feature_names_in_(self, names: Any) -> None:
         self._names_shown = names
 
-    @property
-    def _units(self) -> list[str | None]:
-        """Each column's unit, for the model file; empty if none has one."""
-        units = [own.unit for own in self.schema_.types]
-        return units if any(units) else []
-
-    @_units.setter
-    def _units(self, units: list[str | None]) -> None:
-        features = self.binning_.features if "binning_" in vars(self) else []
-        for position, unit in enumerate(units):
-            self.schema_.types[position] = self.schema_.types[position]._replace(unit=unit)
-        for bins, unit in zip(features, units, strict=False):
-            bins.type = bins.type._replace(unit=unit)
-
-    def _adopt_columns(self, schema: Schema, table: Table) -> None:
-        self.schema_, self._odd_labels = schema, table.odd_labels
-        self.__dict__.pop("_names_shown", None)
-
-    def _schema(self) -> Schema:
-        if "schema_" not in vars(self):
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
-        return self.schema_
-
-    def _read(self, X: Any) -> Table:
-        return read_table(X, self._schema(), type(self).__name__, self._odd_labels)
-
-    def _n_threads(self) -> int:
-        n_jobs = int(getattr(self, "n_jobs", None) or 1)
-        return min(n_jobs, 256) if n_jobs > 0 else max(1, int(_n_cores()) + 1 + n_jobs)
-
-    def _seed(self) -> int:
-        return seed_of(self.random_state)
-
-    def _finish_loading(self) -> None:
-        """Check that the loaded attributes agree, and derive the others. Raises ValueError."""
-
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fitted model to one pickle-free file, which `awe_automl.load` reads."""
-        from awe_automl import persistence
+        name = type(self).__name__
+        if getattr(awe_automl, name, None) is not type(self):
+            raise TypeError(f"A model file cannot hold the subclass {name}. Use pickle for it.")
+        persistence.write(persistence.Stored(name, self.get_params(), self.model_), path)
 
-        persistence.save(self, path)
+    def __getstate__(self) -> dict[str, Any]:
+        """For pickle, `copy` and skops: what was fitted goes as the bytes of a model file.
+
+        Parameters and labels stay outside the file, since they may be objects that it cannot hold.
+        """
+        state = dict(vars(self))
+        if (fitted := state.pop("_fitted", None)) is None:
+            return state
+        if isinstance(target := getattr(fitted, "target", None), Classes):
+            state[_LABELS], fitted = target.labels, _relabelled(fitted, np.arange(target.n_classes))
+        stored = persistence.Stored(type(self).__name__, {}, fitted)
+        return state | {_FILE: persistence.to_bytes(stored)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update({name: state[name] for name in state if name not in (_FILE, _LABELS)})
+        if _FILE in state:
+            fitted: Any = persistence.from_bytes(state[_FILE], "The pickled model").fitted
+            self._fitted = _relabelled(fitted, state[_LABELS]) if _LABELS in state else fitted
+
+
+class BinListsMixin:
+    """The bins of an estimator that has some, in the published form."""
+
+    @property
+    def _binning(self) -> Binning:
+        raise NotImplementedError
+
+    @property
+    def categorical_bin_list_(self) -> CategoricalBins:
+        """`[(column, {code: text}), ...]`."""
+        return bin_lists(self._binning)[0]
+
+    @property
+    def numeric_bin_list_(self) -> NumericBins:
+        """`[(column, edges), ...]`. Bins are closed on the right."""
+        return bin_lists(self._binning)[1]
+
+    @property
+    def ignored_features_(self) -> dict[str, str]:
+        """The columns that are not used, and why: "identifier", "constant" or "empty"."""
+        return self._binning.ignored

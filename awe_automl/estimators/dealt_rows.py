@@ -11,9 +11,11 @@ from awe_automl.data import AnyArray, Codes, Floats, show_few
 from awe_automl.data.cells import cells_of
 from awe_automl.data.columns import CATEGORY, read_column
 from awe_automl.data.table import read_table
-from awe_automl.data.targets import as_vector, positions_among, read_numbers, read_weights
+from awe_automl.data.targets import read_weights
 from awe_automl.estimators.training import Training
+from awe_automl.evaluation.scores import Outcomes
 from awe_automl.holdout.design import NEVER_HELD_OUT, TOLERATED_LEAK, Design, Judges
+from awe_automl.model.target import Classes
 
 # A class that a sample of this size should have so many times is not absent by chance.
 _SURELY_SEEN = 5
@@ -32,10 +34,10 @@ def _overlap(training: Training, design: Design, X: Any, codes: Codes) -> str:
     """What many validation rows have in common with the training rows, in words; or nothing."""
     shares = {}
     if not design.has_ties:  # so no two rows fall in the same bins by chance
-        own, trained = (
+        given_rows, trained = (
             _core.hash_rows(rows, design.features, 0, 1) for rows in (codes, training.codes)
         )
-        shares["repeat a training row"] = pd.Index(own).isin(trained).mean()
+        shares["repeat a training row"] = pd.Index(given_rows).isin(trained).mean()
     for column in training.identifiers if design.groups and isinstance(X, pd.DataFrame) else []:
         if column.name in X.columns:
             known, given = (
@@ -59,24 +61,21 @@ def read_given(
     if X is None or y is None:
         raise ValueError("X_val and y_val go together. Pass both, or neither.")
     try:
-        table = read_table(X, training.binning.schema, odd_labels=training.table.odd_labels)
-        y, weights = as_vector(y, table.n_rows), read_weights(sample_weight, table.n_rows)
-        if training.classes is None:
-            values = read_numbers(y) - training.offset
-        else:
-            values = positions_among(training.classes, y).astype(np.float64)
+        table = read_table(X, training.binning.schema)
+        values = training.target.values_of(y, table.n_rows)
+        weights = read_weights(sample_weight, table.n_rows)
     except ValueError as error:
         raise ValueError(f"X_val and y_val do not suit the training rows. {error}") from None
     weights = np.ones(len(values)) if weights is None else weights
     kept = weights > 0
-    if training.classes is not None:
+    if isinstance(training.target, Classes):
         totals = training.class_totals
         absent = np.bincount(values[kept].astype(np.intp), minlength=len(totals)) == 0
         expected = kept.sum() * totals / totals.sum()
         missed = absent & ((expected >= _SURELY_SEEN) | (absent.sum() == len(totals) - 1))
-        if missed.any():
+        if labels := training.target.labels[missed].tolist():
             raise ValueError(
-                f"y_val has no row of the class {show_few(training.classes[missed].tolist())}, so "
+                f"y_val has no row of the class {show_few(labels)}, so "
                 "it cannot judge the model. Split with stratify=y, or leave X_val out."
             )
     codes, method = (
@@ -149,14 +148,20 @@ class DealtRows:
         weights = self.given.weights[rows]
         return Judges(len(self) + rows, weights, rows, weights / weights.mean())
 
+    def outcomes(self, judges: Judges) -> Outcomes:
+        """What happened to these judges."""
+        values = self.values[judges.pieces]
+        return Outcomes(values, judges.weights, self.design.method, judges.units)
+
     def warn_of_strays(self) -> None:
         training, (low, high) = self.training, self.design.limits
+        centre = training.target.centre
         strays = np.flatnonzero((training.values < low) | (training.values > high))
         if len(strays):
             row = np.arange(training.n_given_rows)[training.kept][strays[0]]
             warnings.warn(
-                f"y is far outside its usual range of {low + training.offset:.6g} to "
-                f"{high + training.offset:.6g} in {len(strays)} row(s), first in row {row}, and no "
+                f"y is far outside its usual range of {low + centre:.6g} to "
+                f"{high + centre:.6g} in {len(strays)} row(s), first in row {row}, and no "
                 "feature accounts for it. The model learns from them as if they were at the end "
                 "of that range, and counts them as they are. Check them for typing errors.",
                 stacklevel=5,

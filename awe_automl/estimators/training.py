@@ -22,6 +22,8 @@ from awe_automl.data.targets import (
 from awe_automl.holdout.copies import Coded
 from awe_automl.holdout.design import Design
 from awe_automl.holdout.groups import groups_of, read_groups
+from awe_automl.model.counts import Counts
+from awe_automl.model.target import Classes, Number, Target
 
 
 @dataclass
@@ -35,26 +37,24 @@ class Training:
     binning: Binning
     codes: Codes
     targets: Floats  # class positions, or numbers
-    values: Floats  # the same, less `offset`
+    values: Floats  # the same, less the target's centre
     weights: Floats | None
-    classes: AnyArray | None
+    target: Target
     descending: bool  # whether an ordered target puts the last class below the first
-    offset: float
-    target_name: str | None
-    bin_sums: Floats
+    bin_counts: Counts
 
     @property
     def n_classes(self) -> int:
-        return 0 if self.classes is None else len(self.classes)
+        return self.target.n_classes
 
     @property
     def class_totals(self) -> Floats:
         """The weight of each class."""
-        return np.asarray(self.bin_sums[: self.binning.n_codes[0] + 1].sum(axis=0))
+        return self.bin_counts[self.binning.lines_of(0)].total().tallies
 
     def sample_size(self, n_rarest: int) -> int:
         """How large a sample must be to hold about so many rows of the rarest class."""
-        if self.classes is None:
+        if not self.n_classes:
             return 0
         totals = self.class_totals
         return int(min(n_rarest * totals.sum() / totals[totals > 0].min(), 2**31))
@@ -71,7 +71,11 @@ class Training:
         def content(feature: int) -> tuple[int, bytes, str]:
             # A price and its logarithm have the same codes, but part on rows that are new.
             edges, categories = bins[feature].edges, bins[feature].categories
-            return hashes[feature], b"" if edges is None else edges.tobytes(), str(categories[:2])
+            return (
+                hashes[feature],
+                b"" if edges is None else edges.tobytes(),
+                str(list(categories[:2])),
+            )
 
         varying = (j for j, (n_codes, _) in enumerate(self.binning.shapes) if n_codes > 1)
         return sorted(varying, key=content)
@@ -88,8 +92,8 @@ class Training:
             self.n_classes,
             self._ordered_features(),
         )
-        own = groups_of(None if ids is None else ids[self.kept], self.identifiers)
-        return Design(data, own, seed, n_threads)
+        found = groups_of(None if ids is None else ids[self.kept], self.identifiers)
+        return Design(data, found, seed, n_threads)
 
 
 def drop_weightless(table: Table, sample_weight: Any) -> tuple[Table, Floats | None, Any]:
@@ -99,6 +103,29 @@ def drop_weightless(table: Table, sample_weight: Any) -> tuple[Table, Floats | N
         return table, weights, slice(None)
     kept = np.flatnonzero(weights)
     return table.take(kept), weights[kept], kept
+
+
+def _read_target(y: AnyArray, kept: Any, classify: bool, name: Any) -> tuple[Target, Floats]:
+    """The target, and the class position or the number of each row that has weight."""
+    name = name if isinstance(name, str) and name else None
+    if classify:
+        labels, positions = read_labels(y)
+        if len(labels) < 2:
+            raise ValueError(
+                f"y has only one class, {labels.tolist()[0]!r}. A classifier needs "
+                "rows of two or more."
+            )
+        return Classes(labels, name=name), positions[kept].astype(np.float64)
+    # Sums of squares need a centre, and this one ignores the rows' order and repeats.
+    numbers = read_numbers(y[kept])
+    distinct = np.unique(numbers)
+    return Number(name=name, centre=float(distinct[len(distinct) // 2])), numbers
+
+
+def _is_descending(target: Target, order: list[Any] | None) -> bool:
+    if order is None or not isinstance(target, Classes):
+        return False
+    return order.index(target.labels[-1]) < order.index(target.labels[0])
 
 
 def prepare(
@@ -114,21 +141,8 @@ def prepare(
     name, order, n_given_rows = getattr(y, "name", None), declared_order(y), table.n_rows
     y = as_vector(y, n_given_rows)
     table, weights, kept = drop_weightless(table, sample_weight)
-    classes, offset = None, 0.0
-    if classify:
-        classes, positions = read_labels(y)
-        if len(classes) < 2:
-            raise ValueError(
-                f"y has only one class, {classes.tolist()[0]!r}. A classifier needs "
-                "rows of two or more."
-            )
-        targets = positions[kept].astype(np.float64)
-    else:
-        # Sums of squares need a centre, and this one ignores the rows' order and repeats.
-        targets = read_numbers(y[kept])
-        distinct = np.unique(targets)
-        offset = float(distinct[len(distinct) // 2])
-    values = targets - offset if offset else targets
+    target, targets = _read_target(y, kept, classify, name)
+    values = targets - target.centre if target.centre else targets
     table, identifiers = without_identifiers(table, weights, wanted)
     binning = choose_bins(table, weights)
     codes = binning.encode(table, n_threads)
@@ -142,11 +156,7 @@ def prepare(
         targets=targets,
         values=values,
         weights=weights,
-        classes=classes,
-        descending=classes is not None
-        and order is not None
-        and order.index(classes[-1]) < order.index(classes[0]),
-        offset=offset,
-        target_name=name if isinstance(name, str) and name else None,
-        bin_sums=binning.count(codes, values, weights, 0 if classes is None else len(classes)),
+        target=target,
+        descending=_is_descending(target, order),
+        bin_counts=target.counts(binning.count(codes, values, weights, target.n_classes)),
     )

@@ -7,15 +7,19 @@ import numpy as np
 import pandas as pd
 
 from awe_automl.binning.coding import FeatureBins
-from awe_automl.data import Floats
+from awe_automl.data import Codes, Floats
 from awe_automl.data.columns import Column
-from awe_automl.estimators.counting import LatticeModel
-from awe_automl.explanation.engines import means_of
-from awe_automl.explanation.evidence import amount_text
+from awe_automl.drawing import DOWN, GREY, UP, draw_bars
+from awe_automl.explanation.wording import amount_text
+from awe_automl.model.sources import batch_for, model_of
 
 # The customary readings of the population stability index.
 MODERATE, MAJOR = 0.1, 0.25
 _N_GROUPS = 10
+# Among many categories, those with less than this share of the rows are joined until they have it.
+_RARE = 0.05
+# An empty bin counts as half a row of the smaller sample, but never as more than one row in 100.
+_EMPTY_BIN_ROWS, _LEAST_SAMPLE = 0.5, 50
 
 
 @dataclass
@@ -39,9 +43,13 @@ class Drift:
 
     def plot(self, top: int = 20, ax: Any = None) -> Any:
         """Draw the features that moved most, and return the axes."""
-        from awe_automl import report
-
-        return report.plot_drift(self, top, ax)
+        psi = self.features["psi"].head(top)
+        colours = [UP if value >= MODERATE else DOWN for value in psi]
+        label = f"population stability index ({MODERATE} moderate, {MAJOR} major)"
+        ax = draw_bars(ax, psi.index.tolist(), psi, label, colours)
+        for bar in (MODERATE, MAJOR):
+            ax.axvline(bar, color=GREY, linewidth=0.8, linestyle=":")
+        return ax
 
 
 def _groups(bins: FeatureBins, expected: Floats) -> Any:
@@ -56,14 +64,13 @@ def _groups(bins: FeatureBins, expected: Floats) -> Any:
         groups[:n] = np.minimum((np.cumsum(shares[:n]) - shares[:n] / 2) * _N_GROUPS, _N_GROUPS - 1)
     words = slice(n, n + len(bins.categories))
     if len(bins.categories) > _N_GROUPS:
-        rare = shares[words] < 0.05
-        groups[words][rare] = len(shares) + _N_GROUPS + np.cumsum(shares[words][rare]) * 20
+        rare = shares[words] < _RARE
+        groups[words][rare] = len(shares) + _N_GROUPS + np.cumsum(shares[words][rare]) * (1 / _RARE)
     return np.append(0, groups + 1)
 
 
 def _stability_index(expected: Floats, actual: Floats) -> float:
-    # An empty bin gets half a row of the smaller sample.
-    floor = 0.5 / max(min(expected.sum(), actual.sum()), 50)
+    floor = _EMPTY_BIN_ROWS / max(min(expected.sum(), actual.sum()), _LEAST_SAMPLE)
     before, after = (np.maximum(counts / counts.sum(), floor) for counts in (expected, actual))
     return float((after - before) @ np.log(after / before))
 
@@ -73,30 +80,29 @@ def _missing(column: Column, n_rows: int) -> Any:
     return missing if column.ids is None else missing & (column.ids < 0)
 
 
+def _feature_line(bins: FeatureBins, expected: Floats, column: Column, codes: Codes) -> list[float]:
+    """`expected` has the training rows with no bin, and then those of each code."""
+    groups, missing = _groups(bins, expected), _missing(column, len(codes))
+    actual = np.bincount(codes + 1, minlength=len(expected))
+    return [
+        _stability_index(np.bincount(groups, expected), np.bincount(groups, actual)),  # type: ignore[arg-type]
+        missing.mean(),
+        expected[bins.missing_code + 1] / expected.sum(),
+        (((codes < 0) | (codes == bins.other_code)) & ~missing).mean(),
+    ]
+
+
 def drift(model: Any, X: Any) -> Drift:
     """Compare the rows of X with those that a lattice model, or a search, was trained on."""
-    model = getattr(model, "best_estimator_", model)
-    if not isinstance(model, LatticeModel):
-        raise TypeError(
-            "drift needs a lattice model, which keeps its bins' counts; got "
-            f"{type(model).__name__}."
+    fitted = model_of(model, "drift")
+    batch = batch_for(model, X)
+    lines = {
+        bins.name: _feature_line(
+            bins, fitted.code_counts(j).sizes, batch.table.columns[j], batch.codes[:, j]
         )
-    evidence, table = model.evidence_, model._read(X)
-    codes = model._encode(table)
-    lines = {}
-    for bins, column, expected, own in zip(
-        evidence.binning.features, table.columns, evidence.bin_sizes(), codes.T, strict=True
-    ):
-        if bins.ignored:
-            continue
-        groups, missing = _groups(bins, expected), _missing(column, len(own))
-        actual = np.bincount(own + 1, minlength=len(expected))
-        lines[bins.name] = {
-            "psi": _stability_index(np.bincount(groups, expected), np.bincount(groups, actual)),  # type: ignore[arg-type]
-            "missing": missing.mean(),
-            "training_missing": expected[bins.missing_code + 1] / expected.sum(),
-            "unseen": (((own < 0) | (own == bins.other_code)) & ~missing).mean(),
-        }
+        for j, bins in enumerate(fitted.binning.features)
+        if not bins.ignored
+    }
     features = pd.DataFrame.from_dict(
         lines, "index", columns=["psi", "missing", "training_missing", "unseen"]
     )
@@ -105,12 +111,10 @@ def drift(model: Any, X: Any) -> Drift:
         np.digitize(features["psi"].astype(float), [MODERATE, MAJOR])
     ]
 
-    current = (
-        model.predict_proba(table) if evidence.n_classes else model.predict(table)[:, None]
-    ).mean(axis=0)
-    training = means_of(evidence.engine.lattice.sums[0], evidence.n_classes) + evidence.offset
-    outputs = pd.Index([evidence.output_name(k) for k in range(len(current))], name="prediction")
+    current, training = fitted.predictions(batch).mean(axis=0), fitted.totals.means
+    names = [fitted.target.output_name(output) for output in range(len(current))]
+    outputs = pd.Index(names, name="prediction")
     predictions = pd.DataFrame(
         {"training": training, "current": current, "shift": current - training}, outputs
     )
-    return Drift(features, predictions, table.n_rows)
+    return Drift(features, predictions, len(batch))

@@ -9,26 +9,33 @@ import pandas as pd
 from awe_automl.binning.conditions import bin_labels
 from awe_automl.data import AnyArray, Floats
 from awe_automl.data.table import positions_of
-from awe_automl.explanation.engines import sizes_of
-from awe_automl.explanation.evidence import Evidence, Reasons, merge_same, pick_distinct
+from awe_automl.explanation.evidence import Evidence, Reasons
+from awe_automl.explanation.picking import merge_same, pick_distinct
+from awe_automl.model.counts import Counts
+from awe_automl.model.fitted import FittedModel
+
+# The strongest links that are merged into combinations: so many, and more for each line wanted.
+_CANDIDATES, _CANDIDATES_A_LINE = 2000, 20
 
 
 class Overview:
-    """Summaries of every link, each weighted by the training rows that meet it."""
+    """Summaries of every link, each weighted by the training rows that meet it.
 
-    def __init__(self, evidence: Evidence) -> None:
-        self.evidence = evidence
-        engine = evidence.engine
-        self.lattice, self.names = engine.lattice, evidence.binning.schema.names
-        self.shares, self.terms = engine.link_terms()
+    They name no category that has less weight than `least_named`.
+    """
+
+    def __init__(self, model: FittedModel, least_named: float = 0.0) -> None:
+        self.model, self.evidence = model, Evidence(model, least_named)
+        self.lattice, self.names = model.predictor.lattice, model.binning.names
+        self.shares, self.terms = model.predictor.link_terms()
         self.features, self.children = self.lattice.features.astype(np.intp), self.lattice.children
-        self.parents = engine.link_parents()
+        self.parents = self.lattice.parents
         self.squares = self.shares * np.einsum("ij,ij->i", self.terms, self.terms)
         self.link_to = np.zeros(self.lattice.n_nodes, dtype=np.intp)
         self.link_to[self.children] = np.arange(len(self.children))
 
     def default_output(self, label: Any) -> int:
-        return self.evidence.output_of(label, self.evidence.n_classes - 1)
+        return self.model.target.output_of(label, self.model.target.n_outputs - 1)
 
     def importances(self) -> Floats:
         totals = np.bincount(self.features, self.squares, len(self.names)).astype(np.float64)
@@ -49,23 +56,22 @@ class Overview:
 
     @cached_property
     def _effects(self) -> list[Floats]:
-        n_codes = self.evidence.binning.n_codes
-        effects = self.lattice.effects_by_code(n_codes, self.shares, self.terms)
-        return np.split(self.evidence.engine.for_each_class(effects), np.cumsum(n_codes)[:-1])
+        effects = self.model.target.for_each_class(
+            self.lattice.effects_by_code(self.shares, self.terms)
+        )
+        return np.split(effects, np.cumsum(self.model.binning.n_codes)[:-1])
 
-    def by_code(self, feature: int) -> tuple[Floats, Floats]:
-        """A feature's sums and effects, each with a line for every code."""
-        return self.evidence.binning.by_feature(self.evidence.bin_sums)[feature][1:], self._effects[
-            feature
-        ]
+    def by_code(self, feature: int) -> tuple[Counts, Floats]:
+        """A feature's counts and effects, each with a line for every code."""
+        return self.model.code_counts(feature)[1:], self._effects[feature]
 
     def effects(self, feature: Any, label: Any) -> pd.DataFrame:
         (position,) = positions_of([feature], self.names, "feature")
         output = self.default_output(label)
-        sums, effects = self.by_code(position)
-        bins = self.evidence.binning.features[position]
+        counts, effects = self.by_code(position)
+        bins = self.model.binning.features[position]
         labels = [f"({bins.ignored})"] * bins.n_codes if bins.ignored else bin_labels(bins)
-        statistics = self.evidence.statistics(sums, output)
+        statistics = self.evidence.statistics(counts, output)
         return pd.DataFrame({"bin": labels, **statistics, "effect": effects[:, output]})
 
     def with_ancestors(self, links: AnyArray) -> AnyArray:
@@ -78,13 +84,12 @@ class Overview:
         return found
 
     def combinations(self, top: int, label: Any, least_rows: float) -> Reasons:
-        output, n_classes = self.default_output(label), self.evidence.n_classes
-        terms = self.evidence.engine.for_each_class(self.terms)[:, output]
-        sizes = sizes_of(self.lattice.sums, n_classes)
+        output, sizes = self.default_output(label), self.lattice.counts.sizes
+        terms = self.model.target.for_each_class(self.terms)[:, output]
         strengths = self.shares * np.abs(terms)
-        n_candidates = min(len(strengths), 2000 + 20 * top)
+        n_candidates = min(len(strengths), _CANDIDATES + _CANDIDATES_A_LINE * top)
         links = self.with_ancestors(np.argpartition(-strengths, n_candidates - 1)[:n_candidates])
-        children, combinations = self.evidence.follow(self.parents[links].tolist(), links.tolist())
+        children, combinations = self.lattice.follow(self.parents[links].tolist(), links.tolist())
         nodes, line_of = merge_same(combinations)
         lines = np.array([line_of[child] for child in children], dtype=np.intp)
         moved = np.bincount(lines, (self.shares * terms)[links], len(nodes)).astype(np.float64)

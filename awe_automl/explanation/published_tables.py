@@ -7,8 +7,8 @@ from awe_automl.binning.coding import FeatureBins
 from awe_automl.binning.conditions import bin_labels, condition_of, value_text
 from awe_automl.binning.published_lists import interval_text
 from awe_automl.data import Codes, Floats
-from awe_automl.explanation.engines import means_of
-from awe_automl.explanation.evidence import Evidence
+from awe_automl.model.fitted import Batch, FittedModel
+from awe_automl.model.published import PublishedLattice
 
 _NO_WEIGHT = 1e-14
 
@@ -23,24 +23,25 @@ def _condition_text(bins: FeatureBins, code: int) -> str:
     return f"{bins.name}=({value_text(lower or '-inf')} : {value_text(upper or 'inf')}]"
 
 
-class PublishedTables:
+class _Tables:
     """Follows one row's flow, keeping apart what left the root through each condition."""
 
-    def __init__(self, evidence: Evidence, row: Codes, output: int, least_rows: float = 0) -> None:
+    def __init__(
+        self, predictor: PublishedLattice, row: Codes, output: int, least_rows: float
+    ) -> None:
         self.output = output
-        self.trace = trace = evidence.engine.core.trace(row)
-        parents = trace.parents
-        children, combinations = evidence.follow(parents, trace.links)
+        self.trace, self.estimates = predictor.trace_with_estimates(row)
+        lattice, parents = predictor.lattice, self.trace.parents
+        children, combinations = lattice.follow(parents, self.trace.links)
         line_of = {node: line for line, node in enumerate(combinations)}
         self.features = [tuple(sorted(combination)) for combination in combinations.values()]
         self.line_of_features = {features: line for line, features in enumerate(self.features)}
-        self.counts = evidence.engine.lattice.sums[list(combinations)]
-        self.frequencies = means_of(self.counts, evidence.n_classes)
-        bins = evidence.binning.features
+        counts = lattice.counts[list(combinations)]
+        self.counts, self.frequencies, bins = counts.tallies, counts.means, lattice.binning.features
         self.texts = {j: _condition_text(bins[j], int(row[j])) for j in set().union(*self.features)}
         self.into = [line_of[child] for child in children]
         self.n_top = parents.count(0)
-        self._follow_flow([line_of[parent] for parent in parents], trace.flows)
+        self._follow_flow([line_of[parent] for parent in parents], self.trace.flows)
         self._merge_into_subsets()
         self.is_shown = self.counts.sum(axis=1) >= least_rows
 
@@ -60,7 +61,7 @@ class PublishedTables:
                 sources[child][feature] += part * flow / inflows[parent]
         kept = self.weights / inflows
         self.parts = [
-            [part * kept[line] for part in own.values()] for line, own in enumerate(sources)
+            [part * kept[line] for part in parts.values()] for line, parts in enumerate(sources)
         ]
 
     def _merge_into_subsets(self) -> None:
@@ -69,8 +70,10 @@ class PublishedTables:
         keepers: dict[bytes, list[int]] = {}
         for line, features in enumerate(self.features):
             alike = keepers.setdefault(self.frequencies[line].tobytes(), [])
-            own = set(features)
-            keeper = next((other for other in alike if own.issuperset(self.features[other])), None)
+            restricted = set(features)
+            keeper = next(
+                (other for other in alike if restricted.issuperset(self.features[other])), None
+            )
             if keeper is None:
                 alike.append(line)
             else:
@@ -86,8 +89,8 @@ class PublishedTables:
         depth = range(max((len(self.features[line]) for line in lines), default=0))
         columns: dict[str, object] = {"level": [len(self.features[line]) for line in lines]}
         for i in depth:
-            own = (self.features[line][i : i + 1] for line in lines)
-            columns[f"F{i}"] = [self.texts[feature[0]] if feature else "" for feature in own]
+            at_place = (self.features[line][i : i + 1] for line in lines)
+            columns[f"F{i}"] = [self.texts[feature[0]] if feature else "" for feature in at_place]
         columns |= {f"#{k}": self.counts[lines, k].astype(np.int64) for k in classes}
         columns |= {f"P{k}": self.frequencies[lines, k] for k in classes}
         columns |= {f"W(C{k})": self.weights[lines, k] for k in classes}
@@ -110,13 +113,13 @@ class PublishedTables:
             alone = self.line_of_features.get((feature,))
             if alone is not None and not self.is_shown[alone]:
                 continue
-            own = np.nan if alone is None else self.frequencies[alone, self.output]
-            mean = weighted[feature] / weights[feature] if weights[feature] else own
-            rows.append((text, weights[feature], mean, own))
+            original = np.nan if alone is None else self.frequencies[alone, self.output]
+            mean = weighted[feature] / weights[feature] if weights[feature] else original
+            rows.append((text, weights[feature], mean, original))
         return _heaviest_first(rows, "weight", "weighted_probability", "original_probability")
 
     def top_of_tree(self) -> pd.DataFrame:
-        estimates, flows = self.trace.estimates[:, self.output], self.trace.flows[:, self.output]
+        estimates, flows = self.estimates[:, self.output], self.trace.flows[:, self.output]
         rows = [
             (
                 self.texts[self.features[line][0]],
@@ -128,6 +131,20 @@ class PublishedTables:
             if self.is_shown[line]
         ]
         return _heaviest_first(rows, "weighted_probability", "original_probability", "weight")
+
+
+def published_tables(
+    model: FittedModel, row: Batch, least_rows: float = 0
+) -> dict[str, pd.DataFrame]:
+    """The tables of a batch of one row by name, without lines of too few rows."""
+    assert isinstance(model.predictor, PublishedLattice)
+    output = int(model.chosen(model.predictions(row))[0])
+    tables = _Tables(model.predictor, row.codes[0], output, least_rows)
+    return {
+        "combos": tables.combos(),
+        "by_feature_shared": tables.by_feature(),
+        "top_of_tree": tables.top_of_tree(),
+    }
 
 
 def _heaviest_first(rows: list[tuple[str, float, float, float]], *columns: str) -> pd.DataFrame:

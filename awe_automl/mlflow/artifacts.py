@@ -11,10 +11,17 @@ from awe_automl import report
 from awe_automl.binning.coding import Binning
 from awe_automl.binning.published_lists import bin_lists
 from awe_automl.data.writing import write_csv
-from awe_automl.estimators.counting import LatticeModel
-from awe_automl.estimators.published.estimator import AWE_ML
+from awe_automl.explanation.evidence import least_in_reasons
+from awe_automl.explanation.explanation import Explanation
+from awe_automl.explanation.published_tables import published_tables
+from awe_automl.model.fitted import Batch, FittedModel
+from awe_automl.model.published import PublishedLattice
+from awe_automl.model.sources import batch_for, binning_of, estimator_of, has_counts
 from awe_automl.report.model_plots import overview_of
 from awe_automl.report.page import MOST_EXPLAINED
+
+# Lines in the tables of a row's reasons, and of the model's combinations.
+_MOST_REASONS, _MOST_COMBINATIONS = 20, 50
 
 
 def _json_value(value: Any) -> Any:
@@ -48,11 +55,13 @@ def _reasons_frame(reasons: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(reasons).drop(columns="conditions")
 
 
-def _write_explained_rows(model: LatticeModel, rows: Any, folder: Path) -> None:
-    table = model._read(rows)
-    explanation = model.explain(table)
-    for row in range(table.n_rows):
-        write_csv(_reasons_frame(explanation.reasons(row, 20)), folder / f"row_{row}_reasons.csv")
+def _write_explained_rows(model: FittedModel, batch: Batch, folder: Path) -> None:
+    explanation = Explanation(model, batch)
+    for row in range(len(batch)):
+        write_csv(
+            _reasons_frame(explanation.reasons(row, _MOST_REASONS)),
+            folder / f"row_{row}_reasons.csv",
+        )
         contributions = explanation.contributions[row, :, explanation.output(row)]
         values = [explanation.value(row, j) for j in range(len(contributions))]
         terms = {
@@ -61,33 +70,35 @@ def _write_explained_rows(model: LatticeModel, rows: Any, folder: Path) -> None:
             "contribution": contributions,
         }
         write_csv(pd.DataFrame(terms), folder / f"row_{row}_contributions.csv")
-        if isinstance(model, AWE_ML):
-            frames = model.published_tables(
-                table.take(np.array([row])), explanation.evidence.least_in_reasons
-            )
+        if isinstance(model.predictor, PublishedLattice):
+            frames = published_tables(model, batch.take(np.array([row])), least_in_reasons(model))
             for name, frame in frames.items():
                 write_csv(frame, folder / f"row_{row}_{name}.csv")
 
 
-def write_artifacts(given: Any, model: Any, folder: Path, explain: Any) -> None:
-    """`given` is the model, or the search that found it."""
-    if hasattr(model, "binning_"):
-        document = json.dumps(bins_document(model.binning_), allow_nan=False, ensure_ascii=False)
+def write_artifacts(source: Any, folder: Path, explain: Any) -> None:
+    """`source` is an estimator, or the search that found one."""
+    if (binning := binning_of(source)) is not None:
+        document = json.dumps(bins_document(binning), allow_nan=False, ensure_ascii=False)
         (folder / "bins.json").write_text(document, encoding="utf-8")
-    if not isinstance(model, LatticeModel):
+    if not has_counts(source):
         if explain is not None:
-            raise TypeError(f"explain needs a lattice model; got {type(model).__name__}.")
+            raise TypeError(
+                f"explain needs a lattice model; got {type(estimator_of(source)).__name__}."
+            )
         return
     tables = folder / "explanations"
     tables.mkdir()
-    overview, table = overview_of(model), None if explain is None else model._read(explain)
+    overview, batch = overview_of(source), None if explain is None else batch_for(source, explain)
     importances = pd.DataFrame({"feature": overview.names, "importance": overview.importances()})
     write_csv(importances.sort_values("importance", ascending=False), tables / "importances.csv")
     write_csv(
-        _reasons_frame(overview.combinations(50, None, overview.evidence.least_shown)),
+        _reasons_frame(
+            overview.combinations(_MOST_COMBINATIONS, None, overview.evidence.least_named)
+        ),
         tables / "top_combinations.csv",
     )
-    if table is not None:
-        _write_explained_rows(model, table, tables)
-        table = table.take(np.arange(min(table.n_rows, MOST_EXPLAINED)))
-    report.html_report(given, folder / "report.html", explain=table)
+    if batch is not None:
+        _write_explained_rows(overview.model, batch, tables)
+        batch = batch.take(np.arange(min(len(batch), MOST_EXPLAINED)))
+    report.html_report(source, folder / "report.html", explain=batch)

@@ -20,14 +20,14 @@ from mlflow.utils.autologging_utils.logging_and_warnings import (
 )
 from mlflow.utils.autologging_utils.safety import safe_patch
 
-from awe_automl.data.table import Table, type_table
-from awe_automl.estimators.counting import LatticeModel
+from awe_automl.data.table import Schema, Table, type_table
 from awe_automl.estimators.inner_fits import inner_fits, is_inner_fit
-from awe_automl.estimators.match.estimators import MatchModel
+from awe_automl.estimators.match.estimators import MatchEstimator
 from awe_automl.estimators.published.estimator import AWE_ML
-from awe_automl.estimators.tree_fitting import BranchedModel
+from awe_automl.estimators.tree_fitting import TreeEstimator
 from awe_automl.mlflow import tracking
 from awe_automl.mlflow.flavor import FLAVOR_NAME, log_model
+from awe_automl.model.sources import estimator_of, has_counts
 
 
 @dataclass
@@ -76,21 +76,23 @@ def _only_warning(silent: bool) -> Iterator[None]:
 
 
 def _log_fit(fitted: Any, X: Any, y: Any, options: _Options, run_id: str | None) -> None:
-    model, active = getattr(fitted, "best_estimator_", fitted), mlflow.active_run()
+    model, active = estimator_of(fitted), mlflow.active_run()
     name = None if run_id else type(fitted).__name__
     with nullcontext(active) if active else mlflow.start_run(run_id, run_name=name) as run:
         run_id = run.info.run_id
         tracking.log_fit(run_id, fitted)
         mlflow.set_tag("estimator_name", type(model).__name__)
-        if options.log_datasets and isinstance(model, LatticeModel):
-            tracking.log_dataset(run_id, X if isinstance(X, Table) else _typed(model, X), y)
+        if options.log_datasets and has_counts(model):
+            tracking.log_dataset(
+                run_id, X if isinstance(X, Table) else _typed(model.model_.schema, X), y
+            )
         # A match model would publish its training rows.
-        if options.log_models and isinstance(model, LatticeModel):
+        if options.log_models and has_counts(model):
             log_model(fitted, name="model")
 
 
-def _typed(model: LatticeModel, X: Any) -> Table:
-    return type_table(X, [own.kind in ("category", "ignored") for own in model.schema_.types])
+def _typed(schema: Schema, X: Any) -> Table:
+    return type_table(X, [column.kind in ("category", "ignored") for column in schema.types])
 
 
 def _logging(options: _Options, is_search: bool) -> Callable[..., Any]:
@@ -144,5 +146,5 @@ def autolog(
 
     _mark_outer_calls()
     options = _Options(log_models, log_datasets, silent, AUTOLOGGING_INTEGRATIONS.get("mlflow"))
-    for kind in (BranchedModel, AWE_ML, MatchModel, AWESearchCV):
+    for kind in (TreeEstimator, AWE_ML, MatchEstimator, AWESearchCV):
         safe_patch(FLAVOR_NAME, kind, "fit", _logging(options, kind is AWESearchCV))

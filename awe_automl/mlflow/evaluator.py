@@ -30,10 +30,10 @@ def _scores(
     scores = {"log_loss": metrics.log_loss(truth, probabilities, sample_weight=weights)}
     mixed = np.flatnonzero(truth.any(axis=0) & ~truth.all(axis=0))
     if truth.shape[1] == 2 and len(mixed):
-        own = truth[:, positive], probabilities[:, positive]
-        scores["roc_auc"] = metrics.roc_auc_score(*own, sample_weight=weights)
+        of_positive = truth[:, positive], probabilities[:, positive]
+        scores["roc_auc"] = metrics.roc_auc_score(*of_positive, sample_weight=weights)
         scores["precision_recall_auc"] = metrics.average_precision_score(
-            *own, sample_weight=weights
+            *of_positive, sample_weight=weights
         )
     elif len(mixed):
         scores["roc_auc"] = metrics.roc_auc_score(
@@ -47,15 +47,15 @@ def _log_curves(
 ) -> dict[str, Any]:
     from awe_automl.report.page import figure_bytes
 
-    own = truth.ravel(), probabilities.ravel()
+    pooled = truth.ravel(), probabilities.ravel()
     weights = None if weights is None else np.repeat(weights, truth.shape[1])
     options = {"name": "model" if truth.shape[1] == 1 else "all classes", "sample_weight": weights}
     plots = {
         "roc_curve_plot": lambda ax: metrics.RocCurveDisplay.from_predictions(
-            *own, ax=ax, **options
+            *pooled, ax=ax, **options
         ),
         "precision_recall_curve_plot": lambda ax: metrics.PrecisionRecallDisplay.from_predictions(
-            *own, ax=ax, **options
+            *pooled, ax=ax, **options
         ),
     }
     client, artifacts = MlflowClient(), {}
@@ -98,11 +98,7 @@ class ClassifierWithProbabilities(ClassifierEvaluator):
             labels[:, None] == np.arange(len(raw.classes_)),
             raw.predict_proba(dataset.features_data),
         )
-        positive = (
-            raw.evidence_.output_of(evaluator_config.get("pos_label"), 1)
-            if hasattr(raw, "evidence_")
-            else 1
-        )
+        positive = raw.model_.target.output_of(evaluator_config.get("pos_label"), 1)
         weights, prefix = (
             evaluator_config.get("sample_weights"),
             evaluator_config.get("metric_prefix", ""),

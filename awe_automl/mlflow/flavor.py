@@ -14,17 +14,18 @@ from mlflow.models import Model, ModelSignature
 from mlflow.models.model import ModelInfo
 
 from awe_automl import __version__, persistence
-from awe_automl.estimators.match.estimators import MatchModel
+from awe_automl.estimators.loading import load, saved_part
 from awe_automl.mlflow import packaging
 from awe_automl.mlflow.serving import MODEL_FILE, signature_for, with_output
+from awe_automl.model.matching import MatchModel
 
 FLAVOR_NAME = "awe_automl"
 _MODULE = "awe_automl.mlflow"
 
 
 def _checked(model: Any, include_training_rows: bool) -> Any:
-    best = persistence.saved_part(model)
-    if isinstance(best, MatchModel) and not include_training_rows:
+    best = saved_part(model)
+    if isinstance(best.model_, MatchModel) and not include_training_rows:
         raise ValueError(
             "A match model is its training rows, so logging it publishes them. Pass "
             "include_training_rows=True if that is intended."
@@ -73,9 +74,10 @@ def save_model(
     signature = (
         signature_for(best) if signature is None or signature is True else with_output(signature)
     )
-    if isinstance(input_example, pd.DataFrame) and best.schema_.named:
+    schema = best.model_.schema
+    if isinstance(input_example, pd.DataFrame) and schema.named:
         named = input_example.set_axis(list(map(str, input_example)), axis=1)
-        unused = set(best.schema_.names) - set(best.schema_.needed)
+        unused = set(schema.names) - set(schema.needed)
         input_example = named.drop(columns=list(unused), errors="ignore")  # such as identifiers
     requirements = None
     if conda_env is not None:
@@ -108,7 +110,7 @@ def save_model(
         (extras / packaging.ARCHIVE).parent.mkdir(parents=True)
         (extras / packaging.ARCHIVE).write_bytes(packaging.source_archive())
         best.save(data / MODEL_FILE)
-        write_artifacts(model, best, extras, explain)
+        write_artifacts(model, extras, explain)
         mlflow.pyfunc.save_model(
             str(folder),
             loader_module=_MODULE,
@@ -159,4 +161,4 @@ def load_model(model_uri: str | os.PathLike[str], dst_path: str | None = None) -
 def _load_folder(folder: Path, uri: str) -> Any:
     if FLAVOR_NAME not in Model.load(str(folder)).flavors:
         raise ValueError(f"{uri!r} is not an awe_automl model. Load it with its own flavor.")
-    return persistence.load(folder / "data" / "model" / MODEL_FILE)
+    return load(folder / "data" / "model" / MODEL_FILE)

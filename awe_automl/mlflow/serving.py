@@ -10,11 +10,14 @@ from mlflow.models import ModelSignature
 from mlflow.types import ColSpec, DataType, ParamSchema, ParamSpec, Schema
 from mlflow.types.schema import AnyType
 
-from awe_automl import persistence
+from awe_automl.binning.coding import Binning
 from awe_automl.data import show_few
-from awe_automl.estimators.base import AWEEstimator
-from awe_automl.estimators.counting import LatticeModel
-from awe_automl.estimators.transformer import Binner
+from awe_automl.estimators.loading import load
+from awe_automl.explanation.explanation import Explanation
+from awe_automl.model.fitted import Batch, FittedModel
+from awe_automl.model.matching import MatchModel
+from awe_automl.model.sources import batch_for, has_counts
+from awe_automl.model.target import Classes
 
 MODEL_FILE = "model.awe"
 _OUTPUT = ParamSpec("output", DataType.string, "labels")
@@ -26,62 +29,66 @@ def with_output(signature: ModelSignature | bool) -> ModelSignature:
     if not isinstance(signature, ModelSignature):
         return ModelSignature(params=ParamSchema([_OUTPUT]))
     given = list(signature.params or [])
-    params = given + [_OUTPUT] * all(own.name != _OUTPUT.name for own in given)
+    params = given + [_OUTPUT] * all(param.name != _OUTPUT.name for param in given)
     return ModelSignature(signature.inputs, signature.outputs, ParamSchema(params))
 
 
-def signature_for(model: AWEEstimator) -> ModelSignature:
+def _prediction_type(fitted: Any) -> DataType:
+    if isinstance(fitted, MatchModel) and fitted.numbers is not None:
+        return DataType.double if fitted.target.n_classes == 1 else DataType.string
+    if isinstance(fitted.target, Classes):
+        return _LABEL_TYPES.get(fitted.target.labels.dtype.kind, DataType.string)
+    return DataType.double
+
+
+def signature_for(estimator: Any) -> ModelSignature:
     """A concrete column type would reject or change some valid value, so the model checks.
 
     MLflow finds only columns whose labels are text, so any others are left to the model too.
     """
-    inputs, names = None, model.schema_.needed
-    if model.schema_.named and names and not model._odd_labels:
-        inputs = Schema([ColSpec(AnyType(), name) for name in names])
-    if hasattr(model, "predict"):
-        labels = getattr(model, "classes_", getattr(model, "words_", np.empty(0))[1:])
-        outputs = [
-            ColSpec(_LABEL_TYPES.get(labels.dtype.kind if len(labels) else "f", DataType.string))
-        ]
+    fitted = estimator.model_
+    inputs, schema = None, fitted.schema
+    if schema.named and schema.needed and not schema.odd_labels:
+        inputs = Schema([ColSpec(AnyType(), name) for name in schema.needed])
+    if hasattr(estimator, "predict"):
+        outputs = [ColSpec(_prediction_type(fitted))]
     else:
-        kind = DataType.long if isinstance(model, Binner) else DataType.double
-        outputs = [ColSpec(kind, name) for name in model.get_feature_names_out()]
+        kind = DataType.long if isinstance(fitted, Binning) else DataType.double
+        outputs = [ColSpec(kind, name) for name in estimator.get_feature_names_out()]
     return with_output(ModelSignature(inputs, Schema(list(outputs))))
 
 
-def _explanation_frame(model: LatticeModel, X: Any) -> pd.DataFrame:
-    table = model._read(X)
-    explanation = model.explain(table)
-    rows = list(range(len(explanation)))
-    outputs = np.array([explanation.output(row) for row in rows])
+def _explanation_frame(model: FittedModel, batch: Batch) -> pd.DataFrame:
+    explanation = Explanation(model, batch)
+    predictions = model.link.inverse(explanation.predictions)
+    rows, outputs = list(range(len(batch))), model.chosen(predictions)
     reasons = [explanation.reasons(row) for row in rows]
-    columns: dict[str, Any] = {"prediction": model.predict(table)}
-    if hasattr(model, "classes_"):
-        names = (f"probability_{label}" for label in model.classes_)
-        columns |= zip(names, model.predict_proba(table).T, strict=True)
+    columns = model.prediction_columns(predictions)
     columns["base_value"] = explanation.base_values[outputs]
     names = (f"contribution_{name}" for name in explanation.feature_names)
     columns |= zip(names, explanation.contributions[rows, :, outputs].T, strict=True)
     columns["calibration"] = explanation.calibration[rows, outputs]
-    columns["reasons"] = [own["reason"].tolist() for own in reasons]
-    columns["notes"] = [list(own.notes) for own in reasons]
+    columns["reasons"] = [lines["reason"].tolist() for lines in reasons]
+    columns["notes"] = [list(lines.notes) for lines in reasons]
     return pd.DataFrame(columns)
 
 
 class ServedModel:
     """What `mlflow.pyfunc.load_model` wraps."""
 
-    def __init__(self, model: AWEEstimator) -> None:
+    def __init__(self, model: Any) -> None:
         self.model = model
         self._outputs = {
             "labels": model.predict if hasattr(model, "predict") else self._transformed
         }
         if hasattr(model, "predict_proba"):
             self._outputs["probabilities"] = self._probabilities
-        if isinstance(model, LatticeModel):
-            self._outputs["explanation"] = lambda X: _explanation_frame(model, X)
+        if has_counts(model):
+            self._outputs["explanation"] = lambda X: _explanation_frame(
+                model.model_, batch_for(model, X)
+            )
 
-    def get_raw_model(self) -> AWEEstimator:
+    def get_raw_model(self) -> Any:
         return self.model
 
     def _probabilities(self, X: Any) -> pd.DataFrame:
@@ -113,4 +120,4 @@ class ServedModel:
 
 
 def _load_pyfunc(path: str, model_config: Any = None) -> ServedModel:
-    return ServedModel(persistence.load(Path(path) / MODEL_FILE))
+    return ServedModel(load(Path(path) / MODEL_FILE))

@@ -5,9 +5,9 @@ import json
 import re
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 from typing import TYPE_CHECKING, Any
 
 import mlflow
@@ -19,6 +19,7 @@ from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param, RunT
 from awe_automl.data.table import Table
 from awe_automl.data.writing import csv_bytes
 from awe_automl.evaluation.drift import Drift
+from awe_automl.model.sources import estimator_of
 
 if TYPE_CHECKING:
     from optuna import Study
@@ -26,6 +27,15 @@ if TYPE_CHECKING:
 
 _STATUS = {"COMPLETE": "FINISHED", "PRUNED": "KILLED", "FAIL": "FAILED"}
 _PARENT = "mlflow_run_id"
+# These stay within what MLflow's stores accept.
+_MOST_PARAM_CHARACTERS, _MOST_NOTE_CHARACTERS, _MOST_KEY_CHARACTERS, _MOST_COLUMNS = (
+    6000,
+    1000,
+    200,
+    500,
+)
+# Writing holds the GIL, so while trials run it rests so many times as long as it worked.
+_REST_FOR_WORK = 20
 # These hold values of the data, credentials, or whole objects.
 _UNLOGGED = ("categorical_bin_list", "numeric_bin_list", "storage", "baselines")
 
@@ -61,7 +71,7 @@ def _metrics(values: Mapping[str, float | None]) -> list[Metric]:
 
 
 def _params(values: Mapping[str, Any]) -> list[Param]:
-    return [Param(name, str(value)[:6000]) for name, value in values.items()]
+    return [Param(name, str(value)[:_MOST_PARAM_CHARACTERS]) for name, value in values.items()]
 
 
 def log_values(run_id: str, parameters: Mapping[str, Any], metrics: Mapping[str, float]) -> None:
@@ -70,12 +80,12 @@ def log_values(run_id: str, parameters: Mapping[str, Any], metrics: Mapping[str,
     logged = client.get_run(run_id).data.params
     params = _params(parameters)
     changed = [
-        RunTag(f"latest.{own.key}", own.value)
-        for own in params
-        if logged.get(own.key, own.value) != own.value
+        RunTag(f"latest.{param.key}", param.value)
+        for param in params
+        if logged.get(param.key, param.value) != param.value
     ]
     client.log_batch(
-        run_id, _metrics(metrics), [own for own in params if own.key not in logged], changed
+        run_id, _metrics(metrics), [param for param in params if param.key not in logged], changed
     )
 
 
@@ -88,7 +98,7 @@ def log_dataset(run_id: str, table: Table, y: Any) -> None:
         digest.update(repr((column.name, column.words)).encode())
         for cells in (column.numbers, column.ids):
             digest.update(b"" if cells is None else cells.tobytes())
-    schema = json.dumps({column.name: column.type.kind for column in table.columns[:500]})
+    schema = json.dumps({column.name: column.type.kind for column in table.columns[:_MOST_COLUMNS]})
     profile = json.dumps({"num_rows": table.n_rows, "num_columns": len(table.columns)})
     dataset = Dataset(
         "training data", digest.hexdigest()[:16], "code", '{"tags": {}}', schema, profile
@@ -116,10 +126,9 @@ class TrialTracker:
         self._writes.append(self._writer.submit(self._log_and_rest, study, trial))
 
     def _log_and_rest(self, study: "Study", trial: "FrozenTrial") -> None:
-        # Writing holds the GIL, so while trials run it takes only a small share of the time.
         start = time.thread_time()
         self._log(study, trial)
-        self._finishing.wait(min(20 * (time.thread_time() - start), 1))
+        self._finishing.wait(min(_REST_FOR_WORK * (time.thread_time() - start), 1))
 
     def _open(self, study: "Study") -> MlflowClient:
         client = MlflowClient()
@@ -149,7 +158,7 @@ class TrialTracker:
         tags = {
             "mlflow.parentRunId": self.run_id,
             "state": trial.state.name,
-            "note": record["note"][:1000],
+            "note": record["note"][:_MOST_NOTE_CHARACTERS],
         }
         run_id = client.create_run(
             self._experiment_id, start, tags, f"trial {trial.number}"
@@ -168,6 +177,17 @@ class TrialTracker:
         self._writer.shutdown()
         for write in self._writes:
             write.result()
+
+
+@contextmanager
+def tracked_run(name: str) -> Iterator[TrialTracker]:
+    """A new run, whose trials have all been written when it ends."""
+    with mlflow.start_run(run_name=name):
+        tracker = TrialTracker()
+        try:
+            yield tracker
+        finally:
+            tracker.finish()
 
 
 def _log_figure(run_id: str, plot: Any, name: str, width: float, height: float) -> None:
@@ -196,7 +216,7 @@ def _log_search(run_id: str, search: Any) -> None:
 
 def log_fit(run_id: str, fitted: Any) -> None:
     """The parameters and validation metrics of a model, or of a search and its best."""
-    model = getattr(fitted, "best_estimator_", fitted)
+    model = estimator_of(fitted)
     if model is not fitted:
         _log_search(run_id, fitted)
     log_values(run_id, _parameters_of(model) if model is fitted else {}, _validation_metrics(model))
@@ -206,7 +226,7 @@ def log_fit(run_id: str, fitted: Any) -> None:
 
 def metric_key(prefix: str, name: str, taken: Mapping[str, Any]) -> str:
     """MLflow allows few characters in a key, so names that collide get a suffix."""
-    key = f"{prefix}.{re.sub(r'[^A-Za-z0-9_-]', '_', name)[:200]}"
+    key = f"{prefix}.{re.sub(r'[^A-Za-z0-9_-]', '_', name)[:_MOST_KEY_CHARACTERS]}"
     return f"{key}.{len(taken)}" if key in taken else key
 
 
@@ -214,7 +234,7 @@ def log_drift(drift: Drift) -> None:
     """Log the result of `awe_automl.drift` to the active run, or to a new one."""
     metrics = {"drift.max_psi": float(drift.features["psi"].max())}
     for prefix, values in (
-        ("psi", drift.features["psi"].head(500)),
+        ("psi", drift.features["psi"].head(_MOST_COLUMNS)),
         ("shift", drift.predictions["shift"]),
     ):
         for name, value in values.items():

@@ -4,10 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from awe_automl.explanation.evidence import percent_text
+from awe_automl.explanation.wording import percent_text
 from awe_automl.report import tables
 from awe_automl.report.model_plots import overview_of
 from awe_automl.report.page import render
+
+# So that it fits on one screen.
+_MOST_FEATURES, _MOST_COMBINATIONS = 8, 5
 
 
 class Description:
@@ -16,15 +19,16 @@ class Description:
     def __init__(self, model: Any) -> None:
         overview = overview_of(model)
         importances = overview.importances()
-        order = np.argsort(-importances, kind="stable")[:8]
+        order = np.argsort(-importances, kind="stable")[:_MOST_FEATURES]
         self.facts = tables.facts(model)
         self.facts["Leans on"] = ", ".join(
             f"{overview.names[j]} ({percent_text(importances[j])})" for j in order
         )
-        self.scores = model.validation_ and tables.score_table(model.validation_)
-        self.heading = model.validation_ and model.validation_.heading
-        self.warning = tables.warning_of(model.validation_)
-        self.combinations = tables.combination_sentences(overview, 5)
+        validation = overview.model.validation
+        self.scores = None if validation is None else tables.score_table(validation)
+        self.heading = validation and validation.heading
+        self.warning = tables.warning_of(validation)
+        self.combinations = tables.combination_sentences(overview, _MOST_COMBINATIONS)
 
     def __repr__(self) -> str:
         lines = [f"{name + ':':<12}{text}" for name, text in self.facts.items()]

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from awe_automl.explanation.engines import means_of, sizes_of
-from awe_automl.explanation.evidence import amount_text, count_text, merge_same, percent_text
+from awe_automl.drawing import DOWN, GREY, UP, axes_for, plain
 from awe_automl.explanation.overview import Overview
-from awe_automl.report.drawing import DOWN, GREY, UP, axes_for, lattice_model, plain
+from awe_automl.explanation.picking import merge_same
+from awe_automl.explanation.wording import amount_text, count_text, percent_text
+from awe_automl.model.trees import BoostedTrees
 from awe_automl.report.model_plots import overview_of
 
 
@@ -23,31 +24,30 @@ class _Box:
 
 def _top_boxes(overview: Overview, root_links: Any, output: int, widths: tuple[int, ...]) -> _Box:
     """The most influential children at each level, with equal combinations shown once."""
-    evidence = overview.evidence
-    first_link: Any = overview.lattice.first_link
-    sizes = sizes_of(overview.lattice.sums, evidence.n_classes)
+    model, lattice = overview.model, overview.lattice
+    first_link, sizes = lattice.first_link, lattice.counts.sizes
 
     def children(links: Any, depth: int) -> list[_Box]:
         if depth == len(widths):
             return []
-        links = links[sizes[overview.children[links]] >= evidence.least_shown]
+        links = links[sizes[overview.children[links]] >= model.row_weights.least_shown]
         # Each link is read alone, so that a box shows just the condition that it adds.
-        nodes, conditions = evidence.follow([0] * len(links), links.tolist())
+        nodes, conditions = lattice.follow([0] * len(links), links.tolist())
         del conditions[0]
         distinct, line_of = merge_same(conditions)
         lines = np.array([line_of[node] for node in nodes], dtype=np.intp)
-        terms = evidence.engine.for_each_class(overview.terms[links])[:, output]
+        terms = model.target.for_each_class(overview.terms[links])[:, output]
         influences = np.bincount(lines, overview.shares[links] * np.abs(terms))
         boxes: list[_Box] = []
         features = []
         for line in np.argsort(-influences, kind="stable"):
             features.append(next(iter(conditions[distinct[line]])))
             if len(boxes) < widths[depth] and features.count(features[-1]) <= 2:
-                own = np.unique(overview.children[links[lines == line]])
+                merged = np.unique(overview.children[links[lines == line]])
                 below = np.concatenate(
-                    [np.arange(first_link[node], first_link[node + 1]) for node in own.tolist()]
+                    [np.arange(first_link[node], first_link[node + 1]) for node in merged.tolist()]
                 )
-                text = evidence.text(conditions[distinct[line]])
+                text = overview.evidence.text(conditions[distinct[line]])
                 boxes.append(
                     _Box(
                         distinct[line],
@@ -67,9 +67,10 @@ def plot_lattice(model: Any, label: Any = None, round: int | None = None, ax: An
     For a boosted model, `round` draws the top of that round instead (its first member's).
     """
     overview = overview_of(model)
-    evidence, root_links = overview.evidence, np.arange(overview.lattice.first_link[1])
+    target, root_links = overview.model.target, np.arange(overview.lattice.first_link[1])
     if round is not None:
-        rounds = getattr(lattice_model(model), "rounds_", np.empty(0))
+        predictor = overview.model.predictor
+        rounds = predictor.rounds if isinstance(predictor, BoostedTrees) else np.empty(0)
         if round not in rounds:
             raise ValueError(
                 "round must be a round of a boosted model, from 0 to n_estimators_ - "
@@ -78,7 +79,7 @@ def plot_lattice(model: Any, label: Any = None, round: int | None = None, ax: An
         root_links = 2 * np.flatnonzero(rounds == round)[0] + np.arange(2)
     output, widths = overview.default_output(label), (4, 2) if round is None else (2, 2, 2)
     root = _top_boxes(overview, root_links, output, widths)
-    sums, n_classes = overview.lattice.sums, evidence.n_classes
+    counts, n_classes = overview.lattice.counts, target.n_classes
     ax = axes_for(ax, 9.5, 5.2)
     n_leaves = 0
 
@@ -94,21 +95,17 @@ def plot_lattice(model: Any, label: Any = None, round: int | None = None, ax: An
                 color=GREY,
                 linewidth=0.8,
             )
-        means = means_of(sums[box.node], n_classes)
+        means = counts[box.node].means
         # One class of many says little about most boxes, so each shows its own commonest.
         shown = int(means.argmax()) if n_classes > 2 and label is None else output
-        finding = (
-            percent_text(means[shown])
-            if n_classes
-            else f"mean {amount_text(means[0] + evidence.offset)}"
-        )
+        finding = percent_text(means[shown]) if n_classes else f"mean {amount_text(means[0])}"
         if n_classes:
-            finding += f" {plain(evidence.output_name(shown), 22)}"
-        finding = f"{count_text(sizes_of(sums[box.node], n_classes))} rows, {finding}"
+            finding += f" {plain(target.output_name(shown), 22)}"
+        finding = f"{count_text(counts[box.node].sizes)} rows, {finding}"
         if round is not None and depth:
             finding += f", {box.step:+.3g}"
         lines = textwrap.wrap(box.text, 44 if round is None else 30, max_lines=2, placeholder=" …")
-        rises = means[output] > means_of(sums[0], n_classes)[output]
+        rises = means[output] > counts[0].means[output]
         colour = GREY if depth == 0 or shown != output else UP if rises else DOWN
         frame = {"boxstyle": "round,pad=0.35", "facecolor": "white", "edgecolor": colour}
         text = "\n".join([*(plain(line, 60) for line in lines), finding])

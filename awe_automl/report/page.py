@@ -5,7 +5,6 @@ import os
 import threading
 import warnings
 from collections.abc import Callable
-from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
@@ -15,19 +14,21 @@ from markupsafe import Markup
 
 from awe_automl import __version__
 from awe_automl.data import LEAST_ROWS
-from awe_automl.data.table import Table
 from awe_automl.data.writing import replacing
-from awe_automl.estimators.counting import LatticeModel
-from awe_automl.evaluation.scores import Validation
+from awe_automl.drawing import bars_height
+from awe_automl.evaluation.honesty import most_honest
+from awe_automl.explanation.explanation import Explanation
 from awe_automl.explanation.overview import Overview
+from awe_automl.explanation.violations import violation_table, was_advised
+from awe_automl.model.fitted import Batch, FittedModel
+from awe_automl.model.sources import batch_for, estimator_of
+from awe_automl.model.validation import Validation
 from awe_automl.report import model_plots, search_plots, tables, validation_plots
-from awe_automl.report.drawing import bars_height, lattice_model
 from awe_automl.report.lattice_diagram import plot_lattice
 
+# These keep the page short enough to read, and to open in MLflow's viewer.
 MOST_EXPLAINED = 50
-_MOST_EFFECTS, _MOST_BIN_TABLES = 6, 100
-# Enough new rows do not fall short of perfect by so much less than held-out ones.
-_ROWS_TO_COMPARE, _TOO_GOOD, _NEGLIGIBLE = 100, 0.7, 0.1
+_MOST_EFFECTS, _MOST_BIN_TABLES, _MOST_VIOLATIONS = 6, 100, 15
 _STYLE: Any = {
     "svg.fonttype": "none",
     "svg.hashsalt": "awe",
@@ -78,7 +79,7 @@ def _svg(plot: Callable[..., Any], *arguments: Any, width: float, height: float)
     return Markup(text[text.index("<svg") :])
 
 
-def _validation_plots(model: LatticeModel, validation: Validation) -> list[Markup]:
+def _validation_plots(model: FittedModel, validation: Validation) -> list[Markup]:
     plots = [validation_plots.plot_reliability]
     if "roc_auc" in validation.scores:
         plots += [validation_plots.plot_roc, validation_plots.plot_precision_recall]
@@ -98,7 +99,7 @@ def _validation_plots(model: LatticeModel, validation: Validation) -> list[Marku
 
 
 def _feature_sections(overview: Overview) -> dict[str, Any]:
-    features = overview.evidence.binning.features
+    features = overview.model.binning.features
     used = [
         j
         for j in np.argsort(-overview.importances(), kind="stable").tolist()
@@ -134,9 +135,9 @@ def search_figures(search: Any) -> dict[str, Callable[..., Any]]:
     results = search.cv_results_
     tried = [
         name
-        for own, state in zip(results["params"], results["state"], strict=True)
+        for parameters, state in zip(results["params"], results["state"], strict=True)
         if state == "COMPLETE"
-        for name in own
+        for name in parameters
     ]
     if tried:
         parameter = next(iter(importances), max(tried, key=tried.count))
@@ -144,16 +145,12 @@ def search_figures(search: Any) -> dict[str, Callable[..., Any]]:
     return figures
 
 
-def _explained_rows(
-    model: LatticeModel, overview: Overview, rows: Any, names: Any
-) -> list[dict[str, Any]]:
-    table: Table = model._read(rows)
-    if table.n_rows > MOST_EXPLAINED:
+def _explained_rows(overview: Overview, batch: Batch, names: Any) -> list[dict[str, Any]]:
+    if len(batch) > MOST_EXPLAINED:
         raise ValueError(
-            f"A report explains at most {MOST_EXPLAINED} rows; got {table.n_rows:,}. Pass fewer."
+            f"A report explains at most {MOST_EXPLAINED} rows; got {len(batch):,}. Pass fewer."
         )
-    explanation = model.explain(table)
-    explanation.evidence = overview.evidence
+    explanation = Explanation(overview.model, batch, overview.evidence.least_named)
     height = bars_height(min(len(overview.names), 9) + 3)
     return [
         {
@@ -163,42 +160,8 @@ def _explained_rows(
                 model_plots.plot_waterfall, explanation, row, None, 8, width=7.5, height=height
             ),
         }
-        for row, name in enumerate(names or range(table.n_rows))
+        for row, name in enumerate(names or range(len(batch)))
     ]
-
-
-def _shortfall(validation: Validation) -> float:
-    """How far from perfect the scores are, where guessing is 1: by loss or ranking, the less."""
-    return min(validation.loss_ratio, 2 * (1 - validation.scores.get("roc_auc", 0.0)))
-
-
-def _most_honest(model: LatticeModel, X: Any, y: Any) -> Validation | None:
-    """The scores of the given rows, unless they are, or score like, the training rows."""
-    own = model.validation_
-    if X is None:
-        return own
-    table = model._read(X)
-    given, is_training = model.validate(table, y), model._was_trained_on(table)
-    if own is None:
-        return (
-            replace(given, method="training rows, which flatter the model")
-            if is_training
-            else given
-        )
-    if is_training:
-        return replace(
-            own, method=f"{own.method} (the rows passed to the report are the training rows)"
-        )
-    if (
-        given.n_rows >= _ROWS_TO_COMPARE
-        and _shortfall(given) < _TOO_GOOD * _shortfall(own) - _NEGLIGIBLE
-    ):
-        method = (
-            f"{own.method} (the rows passed to the report score far better, as rows or people "
-            "seen in training do)"
-        )
-        return replace(own, method=method)
-    return given
 
 
 def html_report(
@@ -222,26 +185,27 @@ def html_report(
     row_names : list, optional
         What to call those rows. The default is their positions.
     """
-    best = lattice_model(model)
-    overview = model_plots.overview_of(best)
-    validation = _most_honest(best, X, y)
-    violations = best.advice_violations() if getattr(best, "advice", None) is not None else None
-    searched = model is not best
+    overview = model_plots.overview_of(model)
+    fitted, searched = overview.model, estimator_of(model) is not model
+    validation = fitted.validation if X is None else most_honest(fitted, batch_for(model, X), y)
+    violations = violation_table(fitted) if was_advised(fitted) else None
     page = render(
         "report.html",
         version=__version__,
-        title=f"Model of {best.target_name_}" if best.target_name_ else "Model report",
-        facts=tables.facts(best),
-        units=overview.evidence.units,
+        title=f"Model of {fitted.target.name}" if fitted.target.name else "Model report",
+        facts=tables.facts(model),
+        units=fitted.link.units,
         validation=validation,
         warning=tables.warning_of(validation),
         scores=validation and tables.score_table(validation),
-        validation_plots=_validation_plots(best, validation) if validation else [],
-        rows=[] if explain is None else _explained_rows(best, overview, explain, row_names),
+        validation_plots=_validation_plots(fitted, validation) if validation else [],
+        rows=[]
+        if explain is None
+        else _explained_rows(overview, batch_for(model, explain), row_names),
         n_violations=0 if violations is None else len(violations),
         violations=None
         if violations is None
-        else tables.violation_table(violations, 15, overview.evidence.least_shown),
+        else tables.violation_table(violations, _MOST_VIOLATIONS, fitted.row_weights.least_shown),
         leaderboard=tables.leaderboard_table(model.leaderboard_) if searched else None,
         scoring=model.scoring_ if searched else None,
         search_plots=[_svg(plot, width=4.2, height=2.9) for plot in search_figures(model).values()]

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from awe_automl.data import show_few
-from awe_automl.report.drawing import DOWN, GREY, UP, axes_for, draw_bars, plain
+from awe_automl.drawing import DOWN, GREY, UP, axes_for, draw_bars, plain
 
 
 def _completed(search: Any) -> pd.DataFrame:

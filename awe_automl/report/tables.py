@@ -5,13 +5,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from awe_automl.binning.coding import FeatureBins
 from awe_automl.binning.conditions import bin_labels, bound_text
 from awe_automl.data import Floats
-from awe_automl.estimators.counting import LatticeModel
-from awe_automl.evaluation.scores import Validation
-from awe_automl.explanation.engines import means_of, sizes_of
-from awe_automl.explanation.evidence import amount_text, count_text, percent_text
 from awe_automl.explanation.overview import Overview
+from awe_automl.explanation.wording import amount_text, count_text, mean_text, percent_text
+from awe_automl.model.fitted import FittedModel
+from awe_automl.model.sources import estimator_of, model_of
+from awe_automl.model.target import Classes
+from awe_automl.model.validation import Validation
 from awe_automl.parameters import changed_parameters
 
 _SCORE_NAMES = {
@@ -22,7 +24,8 @@ _SCORE_NAMES = {
     "mae": "mean absolute error",
     "r2": "R²",
 }
-_MOST_NUMBER_LINES, _MOST_CATEGORY_LINES = 10, 25
+# Longer lists than these would not be read.
+_MOST_NUMBER_LINES, _MOST_CATEGORY_LINES, _MOST_CLASSES, _MOST_IGNORED = 10, 25, 6, 20
 
 
 def settings_text(parameters: dict[str, Any]) -> str:
@@ -33,29 +36,33 @@ def settings_text(parameters: dict[str, Any]) -> str:
     return ", ".join(texts)
 
 
-def facts(model: LatticeModel) -> dict[str, str]:
-    """What the model is."""
-    evidence = model.evidence_
-    root, n_classes = evidence.engine.lattice.sums[0], evidence.n_classes
-    means, n_rows = means_of(root, n_classes), count_text(sizes_of(root, n_classes))
-    target = f"a number, with a mean of {amount_text(means[0] + evidence.offset)}"
-    if evidence.classes is not None:
-        common = np.argsort(-means, kind="stable")[:6]
-        shares = ", ".join(f"{evidence.classes[k]} ({percent_text(means[k])})" for k in common)
-        target = f"{n_classes} classes: {shares}" + ", ..." * (n_classes > len(common))
-    ignored = [f"{name} ({reason})" for name, reason in model.ignored_features_.items()]
+def _target_text(model: FittedModel) -> str:
+    target, means = model.target, model.totals.means
+    text = f"a number, with a mean of {amount_text(means[0])}"
+    if isinstance(target, Classes):
+        common = np.argsort(-means, kind="stable")[:_MOST_CLASSES]
+        shares = ", ".join(f"{target.labels[k]} ({percent_text(means[k])})" for k in common)
+        text = f"{target.n_classes} classes: {shares}" + ", ..." * (target.n_classes > len(common))
+    return f"{target.name}, {text}" if target.name else text
+
+
+def facts(source: Any) -> dict[str, str]:
+    """What an estimator's model is."""
+    estimator, model = estimator_of(source), model_of(source)
+    ignored = [f"{name} ({reason})" for name, reason in model.binning.ignored.items()]
     settings = {
         name: value
-        for name, value in changed_parameters(model).items()
+        for name, value in changed_parameters(estimator).items()
         if name != "n_jobs" and not name.endswith("_list")
     }
+    n_columns = len(model.schema.names)
     lines = {
-        "Model": type(model).__name__,
-        "Predicts": f"{evidence.target_name}, {target}" if evidence.target_name else target,
-        "Trained on": f"{n_rows} rows of {model.n_features_in_:,} columns",
-        "Evidence": f"{model.n_nodes_:,} counted combinations",
+        "Model": type(estimator).__name__,
+        "Predicts": _target_text(model),
+        "Trained on": f"{count_text(model.totals.sizes)} rows of {n_columns:,} columns",
+        "Evidence": f"{model.predictor.lattice.n_nodes:,} counted combinations",
         "Settings": settings_text(settings) or "defaults",
-        "Not used": ", ".join(ignored[:20]) + ", ..." * (len(ignored) > 20),
+        "Not used": ", ".join(ignored[:_MOST_IGNORED]) + ", ..." * (len(ignored) > _MOST_IGNORED),
     }
     return {name: text for name, text in lines.items() if text}
 
@@ -95,48 +102,48 @@ def _number_groups(sizes: Floats, least_shown: float) -> list[Any]:
     return np.split(np.arange(len(sizes)), starts)
 
 
-def bin_table(overview: Overview, feature: int) -> pd.DataFrame:
-    """A feature's bins with their counts and effects; fine bins and rare categories are joined."""
-    evidence = overview.evidence
-    bins, (sums, effects) = evidence.binning.features[feature], overview.by_code(feature)
-    sizes, n, labels = sizes_of(sums, evidence.n_classes), bins.n_number_bins, bin_labels(bins)
+def _bin_groups(bins: FeatureBins, sizes: Floats, least_shown: float) -> list[tuple[str, Any]]:
+    """Labelled groups of codes, in which fine bins and rare categories are joined."""
+    n, labels = bins.n_number_bins, bin_labels(bins)
     groups: list[tuple[str, Any]] = []
-    for codes in _number_groups(sizes[:n], evidence.least_shown) if bins.edges is not None else []:
-        low = f"> {bound_text(bins, bins.edges[codes[0] - 1])}" if codes[0] else ""  # type: ignore[index]
-        high = f"<= {bound_text(bins, bins.edges[codes[-1]])}" if codes[-1] < n - 1 else ""  # type: ignore[index]
-        groups.append((" and ".join(filter(None, (low, high))) or f"any {bins.type.kind}", codes))
-    words = n + np.argsort(-sizes[n:], kind="stable")
-    named = np.sort(words[sizes[words] >= evidence.least_shown][:_MOST_CATEGORY_LINES])
-    groups += [(labels[code], [code]) for code in named]
-    rest = np.setdiff1d(words, named)
-    groups.append((f"({len(rest):,} rarer values)", rest))
-    lines = []
-    for label, codes in groups:
-        if (size := sizes[codes].sum()) < evidence.least_shown:
-            continue
-        means = means_of(sums[codes].sum(axis=0), evidence.n_classes)
-        output = int(means.argmax()) if evidence.n_classes > 2 else len(means) - 1
-        finding = (
-            percent_text(means[output])
-            if evidence.n_classes
-            else amount_text(means[0] + evidence.offset)
-        )
-        if evidence.n_classes > 2:
-            finding += f" {evidence.classes[output]}"  # type: ignore[index]
-        effect = sizes[codes] @ effects[codes, output] / size
-        lines.append(
-            (
-                label,
-                count_text(size),
-                finding,
-                f"{effect:+.3f}" if evidence.n_classes else amount_text(effect, "+"),
+    if bins.edges is not None:
+        for codes in _number_groups(sizes[:n], least_shown):
+            low = f"> {bound_text(bins, bins.edges[codes[0] - 1])}" if codes[0] else ""
+            high = f"<= {bound_text(bins, bins.edges[codes[-1]])}" if codes[-1] < n - 1 else ""
+            groups.append(
+                (" and ".join(filter(None, (low, high))) or f"any {bins.type.kind}", codes)
             )
-        )
+    words = n + np.argsort(-sizes[n:], kind="stable")
+    named = np.sort(words[sizes[words] >= least_shown][:_MOST_CATEGORY_LINES])
+    rest = np.setdiff1d(words, named)
+    return [
+        *groups,
+        *((labels[code], [code]) for code in named),
+        (f"({len(rest):,} rarer values)", rest),
+    ]
+
+
+def bin_table(overview: Overview, feature: int) -> pd.DataFrame:
+    """A feature's bins with their counts and effects."""
+    model, target = overview.model, overview.model.target
+    (counts, effects), least_shown = overview.by_code(feature), model.row_weights.least_shown
+    sizes, lines = counts.sizes, []
+    for label, codes in _bin_groups(model.binning.features[feature], sizes, least_shown):
+        if (size := sizes[codes].sum()) < least_shown:
+            continue
+        means = counts[codes].total().means
+        output = int(means.argmax()) if target.n_classes > 2 else len(means) - 1
+        finding = mean_text(target, means[output])
+        if isinstance(target, Classes) and target.n_classes > 2:
+            finding += f" {target.labels[output]}"
+        effect = sizes[codes] @ effects[codes, output] / size
+        moved = f"{effect:+.3f}" if target.n_classes else amount_text(effect, "+")
+        lines.append((label, count_text(size), finding, moved))
     heading = (
         "commonest class"
-        if evidence.n_classes > 2
-        else evidence.output_name(1)
-        if evidence.n_classes
+        if target.n_classes > 2
+        else target.output_name(1)
+        if target.n_classes
         else "mean"
     )
     return pd.DataFrame(lines, columns=["bin", "rows", heading, "effect"])
@@ -144,13 +151,12 @@ def bin_table(overview: Overview, feature: int) -> pd.DataFrame:
 
 def combination_sentences(overview: Overview, top: int) -> list[str]:
     """The most influential combinations; of many classes, a share for each of the commonest."""
-    evidence, labels = overview.evidence, [None]
-    if evidence.classes is not None and evidence.n_classes > 2:
-        common = np.argsort(-evidence.engine.lattice.sums[0], kind="stable")[:top]
-        labels = evidence.classes[common].tolist()
-    found = (
-        overview.combinations(top // len(labels), label, evidence.least_shown) for label in labels
-    )
+    model, labels = overview.model, [None]
+    if isinstance(model.target, Classes) and model.target.n_classes > 2:
+        common = np.argsort(-model.totals.tallies, kind="stable")[:top]
+        labels = model.target.labels[common].tolist()
+    least_shown = model.row_weights.least_shown
+    found = (overview.combinations(top // len(labels), label, least_shown) for label in labels)
     return [sentence for lines in found for sentence in lines["reason"]]
 
 

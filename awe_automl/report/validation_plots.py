@@ -10,15 +10,21 @@ from sklearn.calibration import CalibrationDisplay
 from sklearn.metrics import ConfusionMatrixDisplay, PrecisionRecallDisplay, RocCurveDisplay
 
 from awe_automl.data import Floats
-from awe_automl.evaluation.scores import Validation
-from awe_automl.report.drawing import DOWN, GREY, axes_for, lattice_model, plain
+from awe_automl.drawing import DOWN, GREY, axes_for, plain
+from awe_automl.evaluation.scores import validate
+from awe_automl.model.sources import batch_for, model_of
+from awe_automl.model.target import Classes
+from awe_automl.model.validation import Validation
+
+# A point of a reliability plot needs this many rows to mean something.
+_ROWS_A_POINT = 20
 
 
 def _validation(model: Any, X: Any, y: Any) -> Validation:
-    best = lattice_model(model)
-    validation = (
-        best.validation_ if X is None else X if isinstance(X, Validation) else best.validate(X, y)
-    )
+    fitted = model_of(model)
+    if isinstance(X, Validation):
+        return X
+    validation = fitted.validation if X is None else validate(fitted, batch_for(model, X), y)
     if validation is None:
         raise ValueError("This model held no rows out. Pass X and y that it was not trained on.")
     return validation
@@ -81,7 +87,7 @@ def plot_reliability(model: Any, X: Any = None, y: Any = None, ax: Any = None) -
     groups, held, least = (
         np.zeros(len(weights), dtype=np.intp),
         0.0,
-        20 * weights.sum() / validation.n_rows,
+        _ROWS_A_POINT * weights.sum() / validation.n_rows,
     )
     tenths = (10 * predicted / weights).astype(int)
     for band in range(1, len(weights)):
@@ -100,10 +106,10 @@ def plot_reliability(model: Any, X: Any = None, y: Any = None, ax: Any = None) -
 
 def plot_confusion_matrix(model: Any, X: Any = None, y: Any = None, ax: Any = None) -> Any:
     """Rows by their true and their predicted class."""
-    confusion = _validation(model, X, y).confusion
-    if confusion is None:
+    confusion, target = _validation(model, X, y).confusion, model_of(model).target
+    if confusion is None or not isinstance(target, Classes):
         raise ValueError("A confusion matrix needs a classifier.")
-    labels, n = [plain(label, 16) for label in lattice_model(model).classes_], len(confusion)
+    labels, n = [plain(label, 16) for label in target.labels], len(confusion)
     ax = axes_for(ax, *(2 * [4 if n <= 8 else 6.5]))
     slant = 0 if sum(map(len, labels)) <= max(24, 2 * n) else 90
     ConfusionMatrixDisplay(confusion, display_labels=labels).plot(

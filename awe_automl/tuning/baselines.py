@@ -16,6 +16,7 @@ from awe_automl.data.identifiers import without_identifiers
 from awe_automl.data.table import read_table, type_table
 from awe_automl.estimators.selection.linear import scaling_of, standardized
 
+# Of each column. Rarer ones add dimensions, and hardly any neighbours.
 _MOST_CATEGORIES = 30
 
 
@@ -99,8 +100,10 @@ def baseline_estimators(baselines: Any, classify: bool) -> dict[str, Any]:
             else [baselines] * (baselines is not None)
         )
         baselines = {
-            own if isinstance(own, str) else getattr(own, "__name__", type(own).__name__): own
-            for own in listed
+            given
+            if isinstance(given, str)
+            else getattr(given, "__name__", type(given).__name__): given
+            for given in listed
         }
     estimators = {"constant": DummyClassifier() if classify else DummyRegressor()}
     for name, baseline in baselines.items():

@@ -41,9 +41,9 @@ class Family:
             for name in listed.keys() & parameters.keys():
                 if storable(listed[name]) == record_of(trial)["parameters"][name]:
                     parameters[name] = listed[name]
-        for own in self.space.parameters:
-            if own.objects and self.prefix + own.name in trial.params:
-                parameters[own.name] = own.objects[trial.params[self.prefix + own.name]]
+        for tuned in self.space.parameters:
+            if tuned.objects and self.prefix + tuned.name in trial.params:
+                parameters[tuned.name] = tuned.objects[trial.params[self.prefix + tuned.name]]
         return parameters
 
     def unsettled(self, parameters: dict[str, Any]) -> dict[str, Any]:
@@ -67,20 +67,20 @@ def _member(family: str, estimator: Any, settled: dict[str, Any]) -> Any:
     if lacking := settled.keys() - known.keys() - {"random_state"}:
         raise ValueError(f"{name} has no {show_few(sorted(lacking))}")
     member.set_params(**{key: value for key, value in settled.items() if key in known})
-    check_parameters(member, member._rules)
+    check_parameters(member)
     return member
 
 
 def families_for(estimator: Any, space: SpaceLike, weighted: bool) -> list[Family]:
     """The families that a search may try, the estimator's own first."""
-    own, settled = family_of(estimator), changed_parameters(estimator)
+    given_family, settled = family_of(estimator), changed_parameters(estimator)
     if isinstance(estimator, AWEEstimator):
-        check_parameters(estimator, estimator._rules)
-    if space == "auto" and own in ("published", "match"):
-        space = own
+        check_parameters(estimator)
+    if space == "auto" and given_family in ("published", "match"):
+        space = given_family
     families, refusals = [], []
-    for part in sorted(load_space(space), key=lambda part: part.family != own):
-        if part.family and own is None:
+    for part in sorted(load_space(space), key=lambda part: part.family != given_family):
+        if part.family and given_family is None:
             raise ValueError(
                 "The search space is for awe_automl's own estimators. For "
                 f"{type(estimator).__name__}, "
@@ -89,7 +89,7 @@ def families_for(estimator: Any, space: SpaceLike, weighted: bool) -> list[Famil
         try:
             member = (
                 estimator
-                if part.family in (None, own)
+                if part.family in (None, given_family)
                 else _member(str(part.family), estimator, settled)
             )
             if weighted and not has_fit_parameter(last := last_step(member)[1], "sample_weight"):
@@ -104,7 +104,9 @@ def families_for(estimator: Any, space: SpaceLike, weighted: bool) -> list[Famil
                 f"{type(member).__name__} "
                 f"does not have. Its parameters are {show_few(member.get_params(), 30)}."
             )
-        families.append(Family(part.family or own or type(member).__name__, part, member, settled))
+        families.append(
+            Family(part.family or given_family or type(member).__name__, part, member, settled)
+        )
     if not families:
         raise ValueError(
             f"No family of the search space can honour the estimator: {'; '.join(refusals)}. "

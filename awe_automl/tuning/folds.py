@@ -6,22 +6,28 @@ from dataclasses import dataclass, field, replace
 from math import inf
 from typing import Any
 
+import narwhals as nw
 import numpy as np
 import pandas as pd
 from sklearn import get_config
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
-from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import has_fit_parameter
 
 from awe_automl import _core
 from awe_automl.data import AnyArray, Floats
 from awe_automl.data.table import Table
-from awe_automl.estimators.counting import LatticeModel
+from awe_automl.estimators.caching import CachedTable
+from awe_automl.estimators.lattice import LatticeEstimator
 from awe_automl.tuning.scoring import Metric
 from awe_automl.tuning.splits import Layout
 
+# Enough to show overfitting, at little cost.
 _MOST_TRAINING_ROWS_SCORED = 300
+# A fit's time grows a little faster than its rows.
+_REFIT_MARGIN = 1.15
+# A trial goes on if it could finish were its remaining folds this much quicker, since times vary.
+_HOPEFUL_FIRST_FOLD, _HOPEFUL_LATER_FOLDS = 0.8, 0.7
 
 
 def fit_options(model: Any, weights: Floats | None, groups: AnyArray | None) -> dict[str, Any]:
@@ -44,6 +50,17 @@ def last_step(model: Any) -> tuple[str, Any]:
     return f"{name}__{prefix}", last
 
 
+def _take_rows(X: Any, positions: AnyArray) -> Any:
+    """Some rows of any X that scikit-learn can index, in the same form."""
+    if isinstance(X, (Table, pd.DataFrame, pd.Series)):
+        return X.take(positions)
+    if isinstance(
+        frame := nw.from_native(X, pass_through=True, allow_series=True), (nw.DataFrame, nw.Series)
+    ):
+        return frame[positions].to_native()
+    return X[positions] if hasattr(X, "shape") else [X[position] for position in positions]
+
+
 @dataclass
 class Rows:
     """Some rows, as the user gave them and as a typed table, each cut out on first use."""
@@ -57,7 +74,7 @@ class Rows:
     positions: AnyArray
     shared_weights: Floats | None = None  # these rows' share of a tally's counts
     _raw: Any = None
-    _typed: Table | None = None
+    _typed: CachedTable | None = None
 
     def subset(self, positions: AnyArray, shared_weights: Floats | None = None) -> "Rows":
         return replace(
@@ -65,19 +82,16 @@ class Rows:
         )
 
     def for_model(self, model: Any) -> Any:
-        if self.table is None or not isinstance(model, LatticeModel):
+        if self.table is None or not isinstance(model, LatticeEstimator):
             return self.raw
         if self._typed is None:
-            self._typed = replace(self.table.take(self.positions), memo={})
+            self._typed = CachedTable(self.table.take(self.positions))
         return self._typed
 
     @property
     def raw(self) -> Any:
         if self._raw is None:
-            is_table = isinstance(self.X, Table)
-            self._raw = (
-                self.X.take(self.positions) if is_table else _safe_indexing(self.X, self.positions)
-            )
+            self._raw = _take_rows(self.X, self.positions)
         return self._raw
 
     @property
@@ -135,8 +149,8 @@ def fresh_copies(folds: list[Fold]) -> list[Fold]:
         return rows.subset(rows.positions, rows.shared_weights)
 
     return [
-        Fold(fresh(own.training), list(map(fresh, own.validation)), fresh(own.training_sample))
-        for own in folds
+        Fold(fresh(fold.training), list(map(fresh, fold.validation)), fresh(fold.training_sample))
+        for fold in folds
     ]
 
 
@@ -172,12 +186,15 @@ def evaluate(
     best = 0
     try:
         for index, fold in enumerate(folds):
-            growth = 1.15 * max(len(fold.training.all_y) / len(fold.training.positions), 1)
+            growth = _REFIT_MARGIN * max(len(fold.training.all_y) / len(fold.training.positions), 1)
             start = time.monotonic()
             allowed = end - start - max(reserve, outcome.refit_seconds)
             if index == 0:
-                allowed = min(allowed, (end - start) / (len(folds) * 0.8 + growth))
-            if allowed <= (len(folds) - index) * outcome.refit_seconds / growth * 0.7:
+                allowed = min(allowed, (end - start) / (len(folds) * _HOPEFUL_FIRST_FOLD + growth))
+            if (
+                allowed
+                <= (len(folds) - index) * outcome.refit_seconds / growth * _HOPEFUL_LATER_FOLDS
+            ):
                 raise TimeoutError
             _core.set_time_limit(allowed)
             model = fold.training.fit(clone(estimator))

@@ -8,39 +8,38 @@ import pandas as pd
 from sklearn.base import clone
 
 from awe_automl import _core
-from awe_automl.estimators.counting import LatticeModel, choose_classes
-from awe_automl.evaluation.scores import Validation, validate_classes, validate_numbers
-from awe_automl.tuning.folds import Fold
+from awe_automl.data import Floats
+from awe_automl.estimators.lattice import LatticeEstimator
+from awe_automl.evaluation.scores import Outcomes, constant_for, score_predictions
+from awe_automl.model.target import Classes, Number, Target
+from awe_automl.model.validation import Validation
+from awe_automl.tuning.folds import Fold, Rows
+
+
+def _predictions(model: Any, part: Rows, target: Target) -> Floats:
+    if not isinstance(target, Classes):
+        return np.asarray(model.predict(part.for_model(model))[:, None])
+    # A fold's model may lack a class.
+    by_label = pd.DataFrame(model.predict_proba(part.for_model(model)), columns=model.classes_)
+    return by_label.reindex(columns=target.labels, fill_value=0.0).to_numpy()
 
 
 def _validate_on_folds(estimator: Any, folds: list[Fold], classes: Any, method: str) -> Validation:
-    """`estimator` is a lattice model, and `classes` is None for a number."""
-    outputs, parts = [], [part for fold in folds for part in fold.validation]
+    """`estimator` is a lattice estimator, and `classes` is None for a number."""
+    target = Number() if classes is None else Classes(classes, estimator.decision_threshold)
+    predictions, parts = [], [part for fold in folds for part in fold.validation]
     for fold in folds:
         model = fold.training.fit(clone(estimator))
-        for part in fold.validation:
-            if classes is None:
-                outputs.append(model.predict(part.for_model(model)))
-            else:  # a fold's model may lack a class
-                own = pd.DataFrame(
-                    model.predict_proba(part.for_model(model)), columns=model.classes_
-                )
-                outputs.append(own.reindex(columns=classes, fill_value=0.0).to_numpy())
-    predictions, rows = np.concatenate(outputs), np.concatenate([part.positions for part in parts])
+        predictions += [_predictions(model, part, target) for part in fold.validation]
+    rows = np.concatenate([part.positions for part in parts])
     weights = np.concatenate(
         [np.ones(len(part.positions)) if part.weights is None else part.weights for part in parts]
     )
     y, all_weights, groups = parts[0].all_y, parts[0].all_weights, parts[0].all_groups
-    units = rows if groups is None else groups[rows]
-    if classes is None:
-        mean = float(np.average(y, weights=all_weights))
-        return validate_numbers(predictions, y[rows], weights, mean, method, units)
-    labels = pd.Index(classes).get_indexer(pd.Index(y))
-    totals = np.bincount(labels, all_weights)
-    predicted = choose_classes(predictions, estimator.decision_threshold)
-    return validate_classes(
-        predictions, predicted, labels[rows], weights, totals / totals.sum(), method, units
-    )
+    values = target.values_of(y, len(y))
+    outcomes = Outcomes(values[rows], weights, method, rows if groups is None else groups[rows])
+    constant = constant_for(target, values, all_weights)
+    return score_predictions(target, np.concatenate(predictions), outcomes, constant)
 
 
 class FoldScores(NamedTuple):
@@ -71,10 +70,10 @@ class FoldScores(NamedTuple):
         finally:
             _core.set_time_limit(np.inf)
 
-    def settle(self, model: LatticeModel) -> None:
+    def settle(self, model: LatticeEstimator) -> None:
         """Make these the model's `validation_`, unless they leak and flatter it."""
-        own = model.validation_
-        if self.leaks and own is not None and self.validation.loss_ratio < own.loss_ratio:
+        inner = model.validation_
+        if self.leaks and inner is not None and self.validation.loss_ratio < inner.loss_ratio:
             return
         caveat = ", which split copies or groups and so flatter it" * self.leaks
         model.validation_ = replace(self.validation, method=self.validation.method + caveat)

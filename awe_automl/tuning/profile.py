@@ -18,7 +18,13 @@ from awe_automl.estimators.match.estimators import MatchClassifier, MatchRegress
 from awe_automl.tuning.baselines import Coordinates, nearest_neighbours
 from awe_automl.tuning.splits import Splitter
 
-_MOST_ROWS, _MOST_CELLS, _MOST_COLUMNS_ALONE = 6000, 600_000, 40
+# These keep a profile of any table to seconds.
+_MOST_ROWS, _LEAST_ROWS, _MOST_CELLS, _MOST_COLUMNS_ALONE = 6000, 500, 600_000, 40
+# In fewer rows, a measurement may well differ in each.
+_ROWS_TO_SUSPECT = 20
+# One column that leaves less than this share of the baseline's shortfall is too good to be true.
+_LEAKING = 0.03
+_LEAST_ROWS_A_COLUMN = 5
 _BIN_COUNTS = (2, 3, 5, 10)
 
 
@@ -43,7 +49,7 @@ def _suspects(
     suspects = {name: texts[reason] for name, reason in ignored.items()}
     for column in table.columns:
         numbers = column.numbers
-        if numbers is None or column.type.kind != "number" or len(numbers) < 20:
+        if numbers is None or column.type.kind != "number" or len(numbers) < _ROWS_TO_SUSPECT:
             continue
         if (numbers == np.floor(numbers)).all() and len(np.unique(numbers)) == len(numbers):
             suspects.setdefault(
@@ -51,9 +57,9 @@ def _suspects(
                 "has a different whole number in every row; if it is an identifier, drop it",
             )
     for name, score in alone.items():
-        if 1 - score <= 0.03 * (1 - baseline):
+        if 1 - score <= _LEAKING * (1 - baseline):
             suspects[str(name)] = f"scores {score:.3f} alone, so it may leak the target"
-    if len(table.columns) > table.n_rows / 5:
+    if len(table.columns) > table.n_rows / _LEAST_ROWS_A_COLUMN:
         suspects["(all)"] = "there are few rows for so many columns, so these scores are unsteady"
     return suspects
 
@@ -62,10 +68,12 @@ def profile_table(table: Table, y: AnyArray, classify: bool) -> Profile:
     """Scores are accuracy or R², over three folds of a bounded sample."""
     random = np.random.default_rng(0)
     rows = np.sort(
-        random.permutation(len(y))[: min(_MOST_ROWS, max(500, _MOST_CELLS // len(table.columns)))]
+        random.permutation(len(y))[
+            : min(_MOST_ROWS, max(_LEAST_ROWS, _MOST_CELLS // len(table.columns)))
+        ]
     )
     table, y = table.take(rows), y[rows]
-    splits = [(own.training, own.parts[0]) for own in Splitter(table, y, classify).folds(3)]
+    splits = [(fold.training, fold.parts[0]) for fold in Splitter(table, y, classify).folds(3)]
     held_out = np.concatenate([test for _, test in splits])
 
     def score(estimator: Any, data: Table = table, labels: AnyArray = y) -> float:

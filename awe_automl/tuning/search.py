@@ -20,7 +20,6 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 from tqdm.auto import tqdm
 
-from awe_automl import persistence
 from awe_automl.data.cells import as_frame_or_array
 from awe_automl.data.table import Table, column_names, type_table
 from awe_automl.data.targets import (
@@ -31,17 +30,20 @@ from awe_automl.data.targets import (
     read_weights,
 )
 from awe_automl.estimators.averaged.estimators import AWEClassifier
-from awe_automl.estimators.base import AWEEstimator, seed_of
-from awe_automl.estimators.counting import LatticeModel, LatticeRegressor
+from awe_automl.estimators.base import AWEEstimator
 from awe_automl.estimators.inner_fits import inner_fits, unlogged
-from awe_automl.estimators.tree_fitting import BranchedModel
+from awe_automl.estimators.lattice import LatticeEstimator, LatticeRegressor
+from awe_automl.estimators.loading import saved_part
+from awe_automl.estimators.tree_fitting import TreeEstimator
 from awe_automl.holdout.groups import read_groups
 from awe_automl.parameters import (
     AUTO,
     FLAG,
     NONE,
     POSITIVE,
+    Rule,
     check_parameters,
+    seed_of,
     store_arguments,
     whole,
 )
@@ -60,10 +62,12 @@ from awe_automl.tuning.splits import Layout, Splitter
 from awe_automl.tuning.storage import claim_study, open_study
 
 _DEFAULT_TRIALS = 20
-_RULES = {"time_budget": NONE | POSITIVE, "n_trials": NONE | whole(1), "progress": AUTO | FLAG}
+# A refit may pass the budget by this share of it and these seconds, before its growth is cut short.
+_GRACE_SHARE, _GRACE_SECONDS = 0.04, 0.3
 _FORWARDED = (
     *(
         "classes_",
+        "model_",
         "n_features_in_",
         "feature_names_in_",
         "feature_importances_",
@@ -74,8 +78,12 @@ _FORWARDED = (
 )
 
 
+def _base_of(search: Any) -> Any:
+    return AWEClassifier() if search.estimator is None else search.estimator
+
+
 def _best_has(method: str) -> Any:
-    return lambda search: hasattr(getattr(search, "best_estimator_", search._base()), method)
+    return lambda search: hasattr(getattr(search, "best_estimator_", _base_of(search)), method)
 
 
 class _StopAt:
@@ -160,6 +168,11 @@ class AWESearchCV(MetaEstimatorMixin, BaseEstimator):
 
     __module__ = "awe_automl"  # as in AWEEstimator
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
+    parameter_rules: ClassVar[dict[str, Rule]] = {
+        "time_budget": NONE | POSITIVE,
+        "n_trials": NONE | whole(1),
+        "progress": AUTO | FLAG,
+    }
 
     def __init__(
         self,
@@ -179,11 +192,8 @@ class AWESearchCV(MetaEstimatorMixin, BaseEstimator):
     ) -> None:
         store_arguments(locals())
 
-    def _base(self) -> Any:
-        return AWEClassifier() if self.estimator is None else self.estimator
-
     def __sklearn_tags__(self) -> Any:
-        return deepcopy(get_tags(self._base()))
+        return deepcopy(get_tags(_base_of(self)))
 
     def __getattr__(self, name: str) -> Any:
         if name not in _FORWARDED:
@@ -209,7 +219,7 @@ class AWESearchCV(MetaEstimatorMixin, BaseEstimator):
 
     def _rows(self, X: Any, y: Any, sample_weight: Any, groups: Any, family: Family) -> Rows:
         table = None
-        if isinstance(family.estimator, LatticeModel):
+        if isinstance(family.estimator, LatticeEstimator):
             X = X if isinstance(X, Table) else as_frame_or_array(X)
             # Types come from all rows, as they will in the refit. Bins do not.
             settled = family.settled
@@ -249,15 +259,17 @@ class AWESearchCV(MetaEstimatorMixin, BaseEstimator):
         fingerprint = None
         if first_studies.FINGERPRINT in study.user_attrs:
             layouts = first_studies.layouts(self.cv, rows.X, rows.all_y, groups, splitter.classify)
-            typed = rows.table if isinstance(self._base(), LatticeModel) else None
+            typed = rows.table if isinstance(_base_of(self), LatticeEstimator) else None
             names = typed.names if typed else column_names(rows.X) or []
             fingerprint = first_studies.fingerprint(rows.all_y, names, layouts, metric.name)
         else:
             layouts = splitter.layouts(self.cv, rows.X, groups)
         if self.storage is not None:
-            is_ours = isinstance(self._base(), AWEEstimator)
+            is_ours = isinstance(_base_of(self), AWEEstimator)
             claim_study(
-                study, identity_of(rows, layouts, metric.scorer, self._base(), is_ours), fingerprint
+                study,
+                identity_of(rows, layouts, metric.scorer, _base_of(self), is_ours),
+                fingerprint,
             )
         return layouts
 
@@ -297,9 +309,9 @@ class AWESearchCV(MetaEstimatorMixin, BaseEstimator):
         callbacks : list of functions, optional
             Each is called as `callback(study, trial)` after each trial.
         """
-        check_parameters(self, _RULES)
+        check_parameters(self)
         deadline = budget_end(self.time_budget)
-        families = families_for(self._base(), self.space, sample_weight is not None)
+        families = families_for(_base_of(self), self.space, sample_weight is not None)
         rows = self._rows(X, y, sample_weight, groups, families[0])
         with _optuna_quiet(), unlogged():
             model, validation = self._search(rows, groups, families, deadline, callbacks)
@@ -329,14 +341,14 @@ class AWESearchCV(MetaEstimatorMixin, BaseEstimator):
         baselines = self._score_baselines(folds, metric)
         # The user's folds may know what the model's own do not, such as the order of time.
         estimator = families[0].estimator
-        rescores = isinstance(estimator, LatticeModel) and (
-            self.cv is not None or not isinstance(estimator, BranchedModel)
+        rescores = isinstance(estimator, LatticeEstimator) and (
+            self.cv is not None or not isinstance(estimator, TreeEstimator)
         )
         n_trials = self.n_trials or (inf if self.time_budget else _DEFAULT_TRIALS)
         with self._progress_bar(n_trials, metric) as show_progress:
             runner = Runner(study, planner, folds, metric, deadline, [*callbacks, show_progress])
             runner.closing_cost += (
-                rescores * sum(len(own.training) for own in layouts) / len(rows.all_y)
+                rescores * sum(len(layout.training) for layout in layouts) / len(rows.all_y)
             )
             with suppress(KeyboardInterrupt):
                 runner.run(n_trials, effective_n_jobs(self.n_jobs))
@@ -358,7 +370,9 @@ class AWESearchCV(MetaEstimatorMixin, BaseEstimator):
             family = by_name.get(record["family"])
             return family.parameters_of(trial) if family else dict(record["parameters"])
 
-        ranked = [own for own in runner.ranked() if results.record_of(own)["family"] in by_name]
+        ranked = [
+            trial for trial in runner.ranked() if results.record_of(trial)["family"] in by_name
+        ]
         _report_failures(runner, bool(ranked))
         # If no trial finished in time, the defaults are the best that is known.
         best = results.winner(ranked) if ranked else None
@@ -375,13 +389,15 @@ class AWESearchCV(MetaEstimatorMixin, BaseEstimator):
         return family.build(self.best_params_)
 
     def _refit(self, model: Any, rows: Rows, target_name: Any, deadline: float) -> Any:
-        if not isinstance(model, LatticeModel):
+        if not isinstance(model, LatticeEstimator):
             return rows.fit(model, rows.X)
-        if isinstance(model, BranchedModel) and self.time_budget:
-            model.set_callbacks(_StopAt(deadline + 0.04 * self.time_budget + 0.3))
+        if isinstance(model, TreeEstimator) and self.time_budget:
+            model.set_callbacks(
+                _StopAt(deadline + _GRACE_SHARE * self.time_budget + _GRACE_SECONDS)
+            )
         rows.fit(model, rows.table)
         model.target_name_ = target_name if isinstance(target_name, str) else None
-        return model.set_callbacks() if isinstance(model, BranchedModel) else model
+        return model.set_callbacks() if isinstance(model, TreeEstimator) else model
 
     @contextmanager
     def _progress_bar(self, n_trials: float, metric: Metric) -> Iterator[TrialCallback]:
@@ -437,10 +453,10 @@ class AWESearchCV(MetaEstimatorMixin, BaseEstimator):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the best estimator to a model file."""
-        persistence.save(self, path)
+        saved_part(self).save(path)
 
     def report(self, path: str | os.PathLike[str] | None = None, **options: Any) -> str:
         """The best estimator's HTML report, with the search's leaderboard and plots."""
-        from awe_automl import report
+        from awe_automl import report  # on use, as its libraries take long to load
 
         return report.html_report(self, path, **options)

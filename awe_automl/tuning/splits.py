@@ -13,6 +13,7 @@ from awe_automl.data.table import Table, type_table
 from awe_automl.estimators.training import prepare
 from awe_automl.holdout.design import TOLERATED_LEAK, Split
 
+# Larger data gets fewer folds, since its fits are dearer and its scores steadier.
 _FOLDS, _FEWER_FOLDS, _ROWS_FOR_FEWER, _ROWS_FOR_ONE = 5, 3, 2000, 10_000
 # A lone fold is scored in parts, so that its noise can be measured.
 _PARTS = 5
@@ -52,9 +53,9 @@ class Splitter:
     def _layout(self, folds: list[int], n_folds: int) -> Layout:
         splits: list[Split] = [self.design.split(folds, n_folds)]
         splits += [self.design.split([fold], n_folds) for fold in folds] if folds[1:] else splits
-        rows = [splits[0].training, *(own.held_out for own in splits[1:])]
-        weights = [splits[0].training_weights, *(own.held_out_weights for own in splits[1:])]
-        training, *parts = (self._rows[own] for own in rows)
+        rows = [splits[0].training, *(split.held_out for split in splits[1:])]
+        weights = [splits[0].training_weights, *(split.held_out_weights for split in splits[1:])]
+        training, *parts = (self._rows[kept] for kept in rows)
         return Layout(training, parts, weights if self.design.is_tally else None)
 
     def folds(self, n_folds: int) -> list[Layout]:
@@ -69,23 +70,23 @@ class Splitter:
 
     def leaks(self, layouts: list[Layout]) -> bool:
         """Whether many held-out rows, of any class, have a copy or their group in training."""
-        own_units = self.design.units_of_rows()
-        if own_units is None:
+        units_of_kept = self.design.units_of_rows()
+        if units_of_kept is None:
             return False
         units = np.full(len(self.y), -1)
-        units[self._rows] = own_units
+        units[self._rows] = units_of_kept
         classes = pd.factorize(self.y)[0] if self.classify else np.zeros(len(units), dtype=np.intp)
-        held_out = [np.concatenate(own.parts) for own in layouts]
+        held_out = [np.concatenate(layout.parts) for layout in layouts]
         leaked = [
-            np.isin(units[rows], units[own.training]) & (units[rows] >= 0)
-            for rows, own in zip(held_out, layouts, strict=True)
+            np.isin(units[rows], units[layout.training]) & (units[rows] >= 0)
+            for rows, layout in zip(held_out, layouts, strict=True)
         ]
         judged = classes[np.concatenate(held_out)]
         n_leaked = np.bincount(judged, np.concatenate(leaked))
         return bool((n_leaked > TOLERATED_LEAK * np.bincount(judged)).any())
 
     def layouts(self, cv: Any, X: Any, groups: Any) -> list[Layout]:
-        """The folds of `cv`. Without one, larger data gets fewer, since its fits are dearer."""
+        """The folds of `cv`, or else those that suit the number of rows."""
         n_rows = len(self.y)
         if cv is None:
             n_parts = _FOLDS * _PARTS

@@ -6,6 +6,7 @@
 #include <pybind11/stl.h>
 
 #include <chrono>
+#include <memory>
 #include <optional>
 
 #include "core/codes.hpp"
@@ -36,6 +37,16 @@ Array<T> to_array(const std::vector<T>& values, size_t width = 0) {
   return Array<T>({values.size() / width, width}, values.data());
 }
 
+// The same, with no copy: the array keeps the values alive.
+template <class T>
+Array<T> moved_to_array(std::vector<T>&& values) {
+  auto held = std::make_unique<std::vector<T>>(std::move(values));
+  const py::capsule owner(held.get(),
+                          [](void* data) { delete static_cast<std::vector<T>*>(data); });
+  const std::vector<T>& kept = *held.release();
+  return Array<T>(kept.size(), kept.data(), owner);
+}
+
 // A read-only view that keeps `owner` alive.
 template <class T>
 Array<T> view_of(const std::vector<T>& values, size_t width, py::handle owner) {
@@ -63,9 +74,9 @@ inline Shapes checked_shapes(const ShapeList& list, CodeMatrix codes, Code lowes
   }
   Code stray = 0;
   for (size_t row = 0; row < codes.n_rows; ++row) {
-    const Code* own = codes.row(row);
+    const Code* cells = codes.row(row);
     for (size_t j = 0; j < codes.n_features; ++j)
-      stray |= (own[j] < lowest) | (own[j] > highest[j]);
+      stray |= (cells[j] < lowest) | (cells[j] > highest[j]);
   }
   require(!stray && codes.n_rows > 0, "a code is out of its feature's range");
   return shapes;

@@ -16,27 +16,6 @@ auto link_field(T Link::* field) {
   };
 }
 
-std::shared_ptr<Lattice> make_lattice(size_t n_features, int n_classes,
-                                      const Array<uint32_t>& first_link,
-                                      const Array<uint32_t>& children,
-                                      const Array<uint16_t>& features,
-                                      const Array<uint32_t>& set_starts,
-                                      const Array<uint16_t>& negated, const Array<uint64_t>& sets,
-                                      const Array<double>& sums) {
-  const py::ssize_t n = children.size();
-  require(features.size() == n && set_starts.size() == n && negated.size() == n,
-          "the lattice's link arrays differ in length");
-  auto lattice = std::make_shared<Lattice>(
-      Lattice{n_features, n_classes, to_vector(first_link), {}, to_vector(sets), to_vector(sums)});
-  lattice->links.reserve(n);
-  for (py::ssize_t i = 0; i < n; ++i) {
-    lattice->links.push_back(
-        {children.data()[i], set_starts.data()[i], features.data()[i], negated.data()[i]});
-  }
-  lattice->validate();
-  return lattice;
-}
-
 // For each link, (child, feature, the codes that meet it as the bits of an integer).
 py::list describe_links(const Lattice& lattice, const std::vector<uint32_t>& links,
                         const std::vector<uint32_t>& n_codes) {
@@ -70,8 +49,14 @@ py::list describe_links(const Lattice& lattice, const std::vector<uint32_t>& lin
 
 void bind_lattice(py::module_& module) {
   py::class_<Lattice, std::shared_ptr<Lattice>>(module, "Lattice")
-      .def(py::init(&make_lattice), "n_features"_a, "n_classes"_a, "first_link"_a, "children"_a,
-           "features"_a, "set_starts"_a, "negated"_a, "sets"_a, "sums"_a)
+      .def("with_sums",
+           [](const Lattice& self, const Array<double>& sums) {
+             auto lattice =
+                 std::make_shared<Lattice>(Lattice{self.n_features, self.n_classes, self.first_link,
+                                                   self.links, self.sets, to_vector(sums)});
+             lattice->validate();
+             return lattice;
+           })
       .def_readonly("n_features", &Lattice::n_features)
       .def_readonly("n_classes", &Lattice::n_classes)
       .def_property_readonly("n_nodes", &Lattice::n_nodes)
@@ -79,9 +64,6 @@ void bind_lattice(py::module_& module) {
                              [](const Lattice& self) { return to_array(self.first_link); })
       .def_property_readonly("children", link_field(&Link::child))
       .def_property_readonly("features", link_field(&Link::feature))
-      .def_property_readonly("set_starts", link_field(&Link::set))
-      .def_property_readonly("negated", link_field(&Link::negated))
-      .def_property_readonly("sets", [](const Lattice& self) { return to_array(self.sets); })
       .def_property_readonly("sums",
                              [](const py::object& self) {
                                const auto& lattice = self.cast<const Lattice&>();

@@ -1,16 +1,72 @@
 // Fitted trees, averaged or boosted.
 #include "bindings/arrays.hpp"
 #include "prediction/average.hpp"
+#include "prediction/node_arrays.hpp"
 
 namespace awe::bindings {
 
+namespace {
+
 using Weights = std::optional<Array<double>>;
+using LayoutList = std::vector<std::tuple<int, int, int>>;
+
+std::vector<CodeLayout> checked_layouts(const LayoutList& list) {
+  std::vector<CodeLayout> layouts;
+  for (const auto& [n_known, other_code, missing_code] : list) {
+    const CodeLayout layout{n_known, other_code, missing_code};
+    require(0 <= n_known && layout.n_codes() < static_cast<int>(kMaxCodes) &&
+                std::max(other_code, missing_code) < layout.n_codes(),
+            "a feature's codes are out of range");
+    layouts.push_back(layout);
+  }
+  return layouts;
+}
+
+// Calls visit(name, array) for each of the arrays.
+template <class Visit>
+void for_each_array(NodeArrays& nodes, Visit visit) {
+  visit("roots", nodes.roots);
+  visit("left", nodes.left);
+  visit("feature", nodes.feature);
+  visit("n_left", nodes.n_left);
+  visit("set_start", nodes.set_start);
+  visit("sets", nodes.sets);
+  visit("missing", nodes.missing);
+  visit("unseen", nodes.unseen);
+  visit("values", nodes.values);
+  visit("sums", nodes.sums);
+  visit("base", nodes.base);
+  visit("totals", nodes.totals);
+}
+
+py::dict nodes_of(const Additive& trees, const LayoutList& list) {
+  const std::vector<CodeLayout> layouts = checked_layouts(list);
+  require(layouts.size() == trees.lattice()->n_features, "each feature needs its codes");
+  NodeArrays nodes = released(1, [&](const Workers&) { return to_node_arrays(trees, layouts); });
+  py::dict arrays;
+  for_each_array(nodes, [&](const char* name, auto& values) {
+    arrays[name] = moved_to_array(std::move(values));
+  });
+  return arrays;
+}
+
+Additive from_nodes(const py::dict& arrays, const LayoutList& list, int n_classes) {
+  require(n_classes >= 0, "the number of classes is negative");
+  const std::vector<CodeLayout> layouts = checked_layouts(list);
+  NodeArrays nodes;
+  for_each_array(nodes, [&](const char* name, auto& values) {
+    using Value = typename std::decay_t<decltype(values)>::value_type;
+    values = to_vector(arrays[name].template cast<Array<Value>>());
+  });
+  return released(1, [&](const Workers&) { return from_node_arrays(nodes, layouts, n_classes); });
+}
+
+}  // namespace
 
 void bind_prediction(py::module_& module) {
   py::class_<Additive>(module, "Additive")
-      .def(py::init([](std::shared_ptr<Lattice> lattice, const Array<double>& values) {
-        return Additive(std::move(lattice), to_vector(values));
-      }))
+      .def_static("from_nodes", &from_nodes)
+      .def("nodes", &nodes_of)
       .def_property_readonly(
           "lattice",
           [](const Additive& self) { return std::const_pointer_cast<Lattice>(self.lattice()); })
@@ -45,6 +101,9 @@ void bind_prediction(py::module_& module) {
                                  }),
                         lattice.n_sums());
       });
+  module.def("support", py::vectorize([](double size, double n_max_classify, double exponent) {
+               return Support{n_max_classify, exponent}(size);
+             }));
   module.def("average",
              [](std::shared_ptr<Lattice> lattice, double n_max_classify, double exponent) {
                require(n_max_classify > 0 && exponent >= 0, "the weighting is invalid");

@@ -28,6 +28,34 @@ std::shared_ptr<Lattice> grow(const Array<Code>& codes, const ShapeList& shape_l
   });
 }
 
+// The one code that meets each link.
+Array<uint16_t> link_codes(const Lattice& lattice) {
+  Array<uint16_t> codes(lattice.links.size());
+  uint16_t* out = codes.mutable_data();
+  for (const Link& link : lattice.links) *out++ = only_code(0) - link.set;
+  return codes;
+}
+
+std::shared_ptr<Lattice> from_links(size_t n_features, int n_classes,
+                                    const Array<uint32_t>& first_link,
+                                    const Array<uint32_t>& children,
+                                    const Array<uint16_t>& features, const Array<uint16_t>& codes,
+                                    const Array<double>& sums) {
+  const py::ssize_t n_links = children.size();
+  require(features.size() == n_links && codes.size() == n_links,
+          "the lattice's link arrays differ in length");
+  auto lattice = std::make_shared<Lattice>(
+      Lattice{n_features, n_classes, to_vector(first_link), {}, {}, to_vector(sums)});
+  lattice->links.reserve(n_links);
+  for (py::ssize_t i = 0; i < n_links; ++i) {
+    lattice->links.push_back(
+        {children.data()[i], only_code(codes.data()[i]), features.data()[i], 0});
+  }
+  lattice->validate();
+  validate_published(*lattice);
+  return lattice;
+}
+
 }  // namespace
 
 void bind_published(py::module_& module) {
@@ -46,7 +74,8 @@ void bind_published(py::module_& module) {
              "max_fully_connected_depth"_a, "max_depth"_a, "features_per_node"_a,
              "n_min_to_add_leaf"_a, "node_split_fraction"_a, "seed"_a, "max_links"_a,
              "n_threads"_a);
-  module.def("validate_published", &validate_published);
+  module.def("published_link_codes", &link_codes);
+  module.def("published_from_links", &from_links);
 
   py::class_<Published>(module, "Published")
       .def(py::init([](std::shared_ptr<Lattice> lattice, double n_max_classify,

@@ -41,16 +41,16 @@ struct Lattice {
 
   // The summed weight of a node's training rows.
   double size_of(size_t node) const {
-    const double* own = sums_of(node);
-    double size = own[0];
-    for (int k = 1; k < n_classes; ++k) size += own[k];
+    const double* counts = sums_of(node);
+    double size = counts[0];
+    for (int k = 1; k < n_classes; ++k) size += counts[k];
     return size;
   }
 
   bool meets(const Link& link, uint32_t code) const {
-    const size_t position = size_t{link.set} + code, own = position - kSharedWords * 64;
+    const size_t position = size_t{link.set} + code, in_pool = position - kSharedWords * 64;
     const bool in_set = position < kMaxCodes || position == only_code(0) ||
-                        (own < sets.size() * 64 && bit_at(sets.data(), own));
+                        (in_pool < sets.size() * 64 && bit_at(sets.data(), in_pool));
     return in_set != static_cast<bool>(link.negated);
   }
 
@@ -61,7 +61,7 @@ struct Lattice {
   void validate() const;
 };
 
-// Moves a link's own set to where its pool was appended to a pool of `n_words` words.
+// Moves a link's set to where its pool was appended to a pool of `n_words` words.
 inline void shift_set(Link& link, size_t n_words) {
   if (link.set >= kSharedWords * 64) link.set += static_cast<uint32_t>(n_words) * 64;
 }
@@ -70,8 +70,9 @@ inline void shift_set(Link& link, size_t n_words) {
 struct Trace {
   size_t width = 0;
   std::vector<uint32_t> parents, links;
-  std::vector<double> flows, contributions;
-  std::vector<double> estimates;  // of each link's child; the published weighting only
+  std::vector<double> contributions;
+  // The published weighting only: what flows along each link, and the estimate of its child.
+  std::vector<double> flows, estimates;
 };
 
 }  // namespace awe

@@ -6,13 +6,18 @@
 #include "core/vectors.hpp"
 
 namespace awe {
+namespace {
 
-Additive::Additive(std::shared_ptr<const Lattice> lattice, std::vector<double> values,
-                   std::vector<double> flows)
-    : lattice_(std::move(lattice)),
-      walker_(*lattice_),
-      values_(std::move(values)),
-      flows_(std::move(flows)) {
+// A block of rows is large enough to pay for loading each branch, and small enough to stay in
+// cache.
+constexpr size_t kBlockBytes = 400000, kLeastBlockRows = 256, kMostBlockRows = 8192;
+// Fewer rows than this are walked one at a time, through all branches at once.
+constexpr size_t kFewRows = 16;
+
+}  // namespace
+
+Additive::Additive(std::shared_ptr<const Lattice> lattice, std::vector<double> values)
+    : lattice_(std::move(lattice)), walker_(*lattice_), values_(std::move(values)) {
   if (values_.size() != lattice_->n_nodes() * width() ||
       !std::all_of(values_.begin(), values_.end(), [](double x) { return std::isfinite(x); })) {
     throw std::invalid_argument("the lattice needs finite values for each node");
@@ -34,22 +39,22 @@ void Additive::estimate(CodeMatrix codes, double* estimates, double* contributio
     if (!contributions) return;
     for (uint32_t node = end; node != 0; node = walker_.parent_of(node)) {
       const size_t feature = lattice_->links[walker_.link_to(node)].feature;
-      double* own = contributions + (row * codes.n_features + feature) * n_outputs;
-      for (size_t k = 0; k < n_outputs; ++k) own[k] += term(node, k);
+      double* terms = contributions + (row * codes.n_features + feature) * n_outputs;
+      for (size_t k = 0; k < n_outputs; ++k) terms[k] += term(node, k);
     }
   };
-  // A block is large enough to pay for loading each branch, and small enough to stay in cache.
   const Workers team = workers.for_work(10.0 * codes.n_rows * n_branches);
   const size_t row_bytes = codes.n_features * sizeof(Code) + n_outputs * sizeof(double);
-  const size_t block = std::min(std::clamp<size_t>(400000 / row_bytes, 256, 8192),
-                                codes.n_rows / team.n_threads + 1);
+  const size_t block =
+      std::min(std::clamp(kBlockBytes / row_bytes, kLeastBlockRows, kMostBlockRows),
+               codes.n_rows / team.n_threads + 1);
   team.run_blocks(codes.n_rows, block, [&](size_t begin, size_t end, size_t) {
     for (size_t row = begin; row < end; ++row) {
       std::copy_n(values, n_outputs, estimates + row * n_outputs);
     }
     // Both orders add a row's branches in the same sequence, so they give the same bits.
     std::vector<uint32_t> ends(std::max(end - begin, n_branches));
-    if (end - begin < 16) {
+    if (end - begin < kFewRows) {
       for (size_t row = begin; row < end; ++row) {
         walker_.find_ends(codes.row(row), ends.data());
         for (size_t branch = 0; branch < n_branches; ++branch) add_end(row, ends[branch]);
@@ -77,10 +82,7 @@ Trace Additive::trace(const Code* row) const {
   for (uint32_t node : nodes) {
     trace.parents.push_back(walker_.parent_of(node));
     trace.links.push_back(walker_.link_to(node));
-    for (size_t k = 0; k < width(); ++k) {
-      trace.flows.push_back(flows_.empty() ? 1.0 / ends.size() : flows_[node]);
-      trace.contributions.push_back(term(node, k));
-    }
+    for (size_t k = 0; k < width(); ++k) trace.contributions.push_back(term(node, k));
   }
   return trace;
 }

@@ -14,9 +14,7 @@ inline size_t n_outputs(int n_classes) { return n_classes > 2 ? n_classes : 1; }
 // ends. A link contributes its child's value less its parent's (0, for the root).
 class Additive {
  public:
-  // `flows` has a number for each node or, if all evidence reaches the ends, none.
-  Additive(std::shared_ptr<const Lattice> lattice, std::vector<double> values,
-           std::vector<double> flows = {});
+  Additive(std::shared_ptr<const Lattice> lattice, std::vector<double> values);
 
   const std::shared_ptr<const Lattice>& lattice() const { return lattice_; }
   const Walker& walker() const { return walker_; }
@@ -37,7 +35,7 @@ class Additive {
 
   std::shared_ptr<const Lattice> lattice_;
   Walker walker_;
-  std::vector<double> values_, flows_;
+  std::vector<double> values_;
 };
 
 }  // namespace awe

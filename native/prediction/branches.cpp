@@ -24,13 +24,13 @@ Lattice join_branches(const std::vector<const Lattice*>& branches, size_t n_feat
   joined.sums.assign(totals.begin(), totals.end());
   size_t root_link = 0;
   for (const Lattice* branch : branches) {
-    const uint32_t node_shift = joined.n_nodes() - 1, n_own_root_links = branch->first_link[1];
-    const uint32_t link_shift = joined.links.size() - n_own_root_links;
+    const uint32_t node_shift = joined.n_nodes() - 1, n_top_links = branch->first_link[1];
+    const uint32_t link_shift = joined.links.size() - n_top_links;
     for (size_t index = 0; index < branch->links.size(); ++index) {
       Link link = branch->links[index];
       link.child += node_shift;
       shift_set(link, joined.sets.size());
-      if (index < n_own_root_links) {
+      if (index < n_top_links) {
         joined.links[root_link++] = link;
       } else {
         joined.links.push_back(link);

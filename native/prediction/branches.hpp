@@ -7,7 +7,7 @@
 namespace awe {
 
 // Puts counted branches under one root, which gets `totals`. Each branch keeps its order, and
-// loses its own root.
+// loses its root.
 Lattice join_branches(const std::vector<const Lattice*>& branches, size_t n_features, int n_classes,
                       const std::vector<double>& totals);
 

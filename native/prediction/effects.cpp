@@ -39,8 +39,8 @@ std::vector<double> effects_by_code(const Lattice& lattice, const std::vector<in
       for (int64_t code = begin; code < end; ++code) {
         const auto met = [&](const Link* condition) { return lattice.meets(*condition, code); };
         if (!std::all_of(conditions.begin(), conditions.end(), met)) continue;
-        double* own = &effects[(starts[link.feature] + code) * width];
-        for (size_t k = 0; k < width; ++k) own[k] += share * terms[index * width + k];
+        double* effect = &effects[(starts[link.feature] + code) * width];
+        for (size_t k = 0; k < width; ++k) effect[k] += share * terms[index * width + k];
       }
     }
   }

@@ -1,61 +1,25 @@
-"""Calibration of averaged estimates, fitted on predictions for rows that did not shape them."""
-
-from typing import NamedTuple
+"""Fits the calibration of an average, on its scores for rows that did not shape them."""
 
 import numpy as np
 from scipy.special import xlogy
 
 from awe_automl.data import AnyArray, Floats
+from awe_automl.estimators.trust import trust_in
+from awe_automl.model.calibration import Line, LogLine
 
 # Keeps a class that no evidence mentions possible.
 _FLOOR = 0.005
-# The pull toward no change is worth this many observations.
-_PULL = 1.0
+# The pull toward no change is worth this many observations; for a number's slope, that many.
+_PULL, _SLOPE_PULL = 1.0, 50.0
 # What is left of evidence that did no better than a constant.
 _LEAST_SLOPE = 0.05
-
-
-def trust_in(gain: float) -> float:
-    """How much of a fit to keep, if it raised the held-out log-likelihood by `gain`.
-
-    Tuning on noise gains about 1, so only what is beyond that counts (James and Stein's rule).
-    """
-    return 1 - 1 / gain if gain > 1 else 0.0
-
-
-def softmax(scores: Floats, axis: int = 1) -> Floats:
-    odds: Floats = np.exp(scores - scores.max(axis=axis, keepdims=True))
-    odds /= odds.sum(axis=axis, keepdims=True)
-    return odds
-
-
-class Calibration(NamedTuple):
-    """softmax(slope * log(q + floor) + biases) for classes; slope * q + bias for numbers."""
-
-    slope: float
-    biases: Floats
-    floor: float = 0.0
-
-    @classmethod
-    def identity(cls, n_classes: int) -> "Calibration":
-        return cls(1.0, np.zeros(max(n_classes, 1)))
-
-    def apply(self, estimates: Floats) -> Floats:
-        if len(self.biases) == 1:
-            return self.slope * estimates + self.biases
-        logs = np.log(np.maximum(estimates + self.floor, 1e-300))
-        if len(self.biases) > 2:
-            return softmax(self.slope * logs + self.biases)
-        margins = self.slope * (logs[:, 1] - logs[:, 0]) + (self.biases[1] - self.biases[0])
-        return two_classes(margins)
-
-
-def two_classes(log_odds: Floats) -> Floats:
-    odds = np.exp(np.minimum(log_odds, 700))
-    probabilities = np.empty((len(odds), 2))
-    probabilities[:, 0] = 1 / (1 + odds)
-    probabilities[:, 1] = odds / (1 + odds)
-    return probabilities
+# An average that needs more stretching than this is mostly noise.
+_MOST_SLOPE = 3.0
+# Keeps the logarithm of a class with no weight finite.
+_LEAST_OBSERVATIONS = 1e-3
+# Newton's method ends where a step would gain less log-likelihood than half of this, which no
+# data can tell from nothing. It needs far fewer steps than the most.
+_NEGLIGIBLE_DECREMENT, _MOST_STEPS, _LEAST_STEP = 0.1, 30, 1e-9
 
 
 def linear_fits(estimates: Floats, truth: Floats, weights: Floats) -> tuple[Floats, Floats]:
@@ -69,28 +33,29 @@ def linear_fits(estimates: Floats, truth: Floats, weights: Floats) -> tuple[Floa
     return slopes * products, slopes
 
 
-def fit_line(estimates: Floats, truth: Floats, weights: Floats, mean: float) -> Calibration:
+def fit_line(estimates: Floats, truth: Floats, weights: Floats, mean: float) -> Line:
     """Stretch the estimates about the target's mean. `weights` are in observations."""
     _, (slope,) = linear_fits(estimates[None], truth[:, None], weights)
-    trust = weights.sum() / (weights.sum() + 50 * _PULL)
-    slope = 1 + trust * (min(slope, 3.0) - 1)
-    return Calibration(float(slope), np.array([(1 - slope) * mean]))
+    trust = weights.sum() / (weights.sum() + _SLOPE_PULL)
+    slope = 1 + trust * (min(slope, _MOST_SLOPE) - 1)
+    return Line(float(slope), np.array([(1 - slope) * mean]))
 
 
-def near_prior(totals: Floats) -> Calibration:
+def near_prior(totals: Floats) -> LogLine:
     """For evidence that nothing vouches for. `totals` has the observations of each class."""
-    shares = totals.clip(1e-3) / totals.sum()
-    return Calibration(
-        _LEAST_SLOPE, np.log(shares) - _LEAST_SLOPE * np.log(shares + _FLOOR), _FLOOR
-    )
+    shares = totals.clip(_LEAST_OBSERVATIONS) / totals.sum()
+    return LogLine(_LEAST_SLOPE, np.log(shares) - _LEAST_SLOPE * np.log(shares + _FLOOR), _FLOOR)
 
 
-def fit_softmax(estimates: Floats, labels: AnyArray, weights: Floats) -> Calibration:
-    """Newton's method on the log loss. `weights` are in observations."""
+def fit_softmax(estimates: Floats, labels: AnyArray, weights: Floats) -> LogLine:
+    """Newton's method on the log loss. `weights` are in observations.
+
+    SciPy's optimizers and softmax would add much to a small fit's time (`benchmarks.libraries`).
+    """
     logs = np.log(np.maximum(estimates.T, 0) + _FLOOR, order="C")
     n_classes = len(logs)
-    own_logs = weights @ logs[labels, np.arange(len(labels))]
-    observed = np.append(own_logs, np.bincount(labels, weights, n_classes))
+    true_logs = weights @ logs[labels, np.arange(len(labels))]
+    observed = np.append(true_logs, np.bincount(labels, weights, n_classes))
     start = np.append(1.0, np.zeros(n_classes))
 
     def loss_at(point: Floats) -> tuple[float, Floats]:
@@ -104,7 +69,7 @@ def fit_softmax(estimates: Floats, labels: AnyArray, weights: Floats) -> Calibra
     point = start
     loss, p = loss_at(point)
     hessian = np.empty((n_classes + 1, n_classes + 1))
-    for _ in range(30):
+    for _ in range(_MOST_STEPS):
         weighted = p * weights
         mean_logs = (p * logs).sum(axis=0)
         deviations = logs - mean_logs
@@ -114,10 +79,10 @@ def fit_softmax(estimates: Floats, labels: AnyArray, weights: Floats) -> Calibra
         hessian[0, 1:] = hessian[1:, 0] = (weighted * deviations).sum(axis=1)
         hessian[1:, 1:] = np.diag(totals) - weighted @ p.T
         step = np.linalg.solve(hessian + _PULL * np.eye(n_classes + 1), gradient)
-        if gradient @ step < 0.1:
+        if gradient @ step < _NEGLIGIBLE_DECREMENT:
             point = point - step
             break
-        while (trial := loss_at(point - step))[0] > loss and np.abs(step).max() > 1e-9:
+        while (trial := loss_at(point - step))[0] > loss and np.abs(step).max() > _LEAST_STEP:
             step /= 2
         point, (loss, p) = point - step, trial
     # Evidence that does not validate is shrunk toward the prior, never turned around.
@@ -125,4 +90,4 @@ def fit_softmax(estimates: Floats, labels: AnyArray, weights: Floats) -> Calibra
     trust = trust_in(-xlogy(totals, totals / totals.sum()).sum() - loss) * (point[0] > 0)
     cautious = np.append(_LEAST_SLOPE, near_prior(totals).biases)
     point = cautious + trust * (point - cautious)
-    return Calibration(float(point[0]), point[1:] - point[1:].mean(), _FLOOR)
+    return LogLine(float(point[0]), point[1:] - point[1:].mean(), _FLOOR)

@@ -1,41 +1,54 @@
-"""Threshold lattices: the default models."""
+"""`AWEClassifier` and `AWERegressor`: the default models."""
 
 import threading
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from awe_automl.data import Floats
 from awe_automl.data.table import Table
-from awe_automl.data.targets import read_weights
-from awe_automl.estimators.averaged import growing as averaging
-from awe_automl.estimators.averaged.calibrating import (
-    Calibration,
-    fit_line,
-    fit_softmax,
-    near_prior,
-)
-from awe_automl.estimators.counting import LatticeClassifier, LatticeRegressor
+from awe_automl.estimators.averaged import recounting
+from awe_automl.estimators.averaged.calibrating import fit_line, fit_softmax, near_prior
+from awe_automl.estimators.averaged.choosing import Choice, level_blocks, supports_for
+from awe_automl.estimators.averaged.growing import GrowthSettings, grow
+from awe_automl.estimators.caching import Cache
 from awe_automl.estimators.dealt_rows import DealtRows
-from awe_automl.estimators.tree_fitting import BranchedModel, Steps
-from awe_automl.explanation.engines import AveragedEngine, means_of, sizes_of
-from awe_automl.parameters import AUTO, Rule, store_arguments, whole
+from awe_automl.estimators.lattice import LatticeClassifier, LatticeRegressor
+from awe_automl.estimators.progress import Steps
+from awe_automl.estimators.tree_fitting import TreeEstimator
+from awe_automl.evaluation.scores import with_validation
+from awe_automl.model.calibration import Calibration, Line, LogLine
+from awe_automl.model.fitted import FittedModel
+from awe_automl.model.links import FREQUENCY, IDENTITY
+from awe_automl.model.target import Number
+from awe_automl.model.trees import AveragedTrees
+from awe_automl.parameters import AUTO, Rule, store_arguments, thread_count, whole
 
-_GROWTH = ("n_branches", "max_depth", "node_split_fraction", "cuts", "n_min_to_add_leaf")
 # Counts are read, changed and replaced in one step, so that threads lose none.
-_recounting = threading.RLock()
+_recounting = threading.Lock()
 
 
-class AveragedModel(BranchedModel):
-    """A lattice whose prediction is a weighted average of true counts."""
+def _calibration(rows: DealtRows, choice: Choice) -> Calibration:
+    training, design, judges = rows.training, rows.design, choice.judges
+    values = rows.values[judges.pieces]
+    if not training.n_classes:
+        if not len(values):
+            return Line.identity(1)
+        return fit_line(
+            choice.estimates, values.clip(*design.limits), judges.observations, design.centre
+        )
+    if not len(values):
+        return near_prior(training.class_totals / design.unit)
+    frequencies = training.target.for_each_class(choice.estimates, FREQUENCY.pair_total)
+    return fit_softmax(frequencies, values.astype(np.intp), judges.observations)
 
-    _saved: ClassVar[tuple[str, ...]] = (*BranchedModel._saved, "calibration_")
-    _rules: ClassVar[dict[str, Rule]] = {"n_branches": AUTO | whole(1, 100_000)}
-    _optional: ClassVar[tuple[str, ...]] = (*BranchedModel._optional, "limits")
-    engine_: AveragedEngine
-    # Calibration stretches an average, but never past the range of the target.
-    _limits: tuple[float, float] | None = None
+
+class AveragedEstimator(TreeEstimator):
+    """Makes a lattice whose prediction is a weighted average of true counts."""
+
+    parameter_rules: ClassVar[dict[str, Rule]] = {"n_branches": AUTO | whole(1, 100_000)}
 
     def __init__(
         self,
@@ -57,123 +70,80 @@ class AveragedModel(BranchedModel):
     ) -> None:
         store_arguments(locals())
 
-    def _fit_rows(self, table: Table, rows: DealtRows, steps: Steps) -> None:
-        training, design = rows.training, rows.design
-        n_classes, n_threads = training.n_classes, self._n_threads()
-        shifts = self._class_shifts(training) if n_classes else 0.0
-        options = {name: getattr(self, name) for name in _GROWTH}
-        options |= {"max_nodes": self._node_budget(n_classes)}
-        growth = table.remember(
-            "growth",
-            (rows, *options.values()),
-            lambda: averaging.grow(rows, options, n_threads, steps),
+    def _fit_rows(self, table: Table, rows: DealtRows, cache: Cache, steps: Steps) -> FittedModel:
+        training, n_threads = rows.training, thread_count(self)
+        target, shifts = self._decided_target(training)
+        settings = GrowthSettings(
+            n_branches=self.n_branches,
+            max_depth=self.max_depth,
+            node_split_fraction=self.node_split_fraction,
+            cuts=self.cuts,
+            n_min_to_add_leaf=self.n_min_to_add_leaf,
+            max_nodes=self._node_budget(target.n_classes),
         )
-        supports = averaging.supports_for(self.n_max_classify, self.noise_exponent, design.unit)
-        best, _, estimates, judges = growth.grower.choose(growth.branches, supports, n_threads)
-        engine = AveragedEngine(growth.lattice, *supports[best])
-        estimates, values = engine.for_each_class(estimates, 1), rows.values[judges.pieces]
-        calibration = Calibration.identity(n_classes)
-        if self.calibrate and len(values) and n_classes:
-            calibration = fit_softmax(estimates, values.astype(np.intp), judges.observations)
-        elif self.calibrate and n_classes:
-            calibration = near_prior(training.class_totals / design.unit)
-        elif self.calibrate and len(values):
-            truth = values.clip(*design.limits)
-            calibration = fit_line(estimates, truth, judges.observations, design.centre)
-        self._adopt(training, engine)
-        self.calibration_ = calibration._replace(biases=calibration.biases + shifts)
-        self._limits = None if n_classes else training.as_targets(design.limits)
-        if len(values):
-            outputs = self._finish(averaging.level_blocks(estimates, rows, judges))
-            self.validation_ = self._validate(
-                outputs, values, judges.weights, design.method, judges.units
-            )
+        growth = cache.remember(
+            "growth", (rows, settings), lambda: grow(rows, settings, n_threads, steps)
+        )
+        supports = supports_for(self.n_max_classify, self.noise_exponent, rows.design.unit)
+        choice = growth.grower.choose(growth.branches, supports, n_threads)
+        calibration: Calibration = (LogLine if target.n_classes else Line)(
+            1.0, np.zeros(target.n_outputs)
+        )
+        if self.calibrate:
+            calibration = _calibration(rows, choice)
+        if isinstance(target, Number):
+            # Calibration stretches an average, but never past the range of the target.
+            target = replace(target, limits=training.as_targets(rows.design.limits))
+        model = FittedModel(
+            binning=training.binning,
+            predictor=AveragedTrees.from_counts(
+                growth.lattice, supports[choice.position], training.binning, target
+            ),
+            link=FREQUENCY if target.n_classes else IDENTITY,
+            calibration=replace(calibration, biases=calibration.biases + shifts),
+            target=target,
+            bin_counts=training.bin_counts,
+        )
+        if not len(choice.estimates):
+            return model
+        scores = level_blocks(choice.estimates, rows, choice.judges)
+        return with_validation(model, scores, rows.outcomes(choice.judges))
 
-    def _finish_loading(self) -> None:
-        super()._finish_loading()
-        if self.calibration_.biases.shape != self.engine_.base_values().shape:
-            raise ValueError("the calibration does not match the classes")
-
-    def _finish(self, estimates: Floats) -> Floats:
-        outputs = self.calibration_.apply(estimates) + self.offset_
-        return outputs if self._limits is None else outputs.clip(*self._limits)
-
-    def count_rows(self, X: Any, y: Any, sample_weight: Any = None) -> tuple[Floats, Floats]:
+    def count_rows(self, X: Any, y: Any, sample_weight: Any = None) -> recounting.Sums:
         """What these rows add to each node and to each bin. Counts of different rows add up."""
-        codes = self.binning_.encode(self._read(X), self._n_threads())
-        values, weights = (
-            self._target_values(y, len(codes)),
-            read_weights(sample_weight, len(codes)),
-        )
-        return (
-            self.engine_.core.count(codes, values, weights, self._n_threads()),
-            self.binning_.count(codes, values, weights, self.engine_.lattice.n_classes),
-        )
+        return recounting.count(self.model_, self._batch(X), y, sample_weight)
 
     def set_counts(self, node_sums: Floats, bin_sums: Floats) -> Self:
         """Replace all counts with a sum of results of `count_rows`."""
         with _recounting:
-            if self._limits is not None:
-                self._widen_limits(node_sums)
-            self.engine_, self.bin_sums_ = self.engine_.with_sums(node_sums), bin_sums
+            self._fitted = recounting.with_sums(self.model_, recounting.Sums(node_sums, bin_sums))
         return self
-
-    def _widen_limits(self, node_sums: Floats) -> None:
-        """Let predictions follow the means that new rows took beyond the training range."""
-        assert self._limits is not None
-        low, high = self._limits
-        before, after = (
-            means_of(sums[node_sums[:, 0] > 0], 0) + self.offset_
-            for sums in (self.engine_.lattice.sums, node_sums)
-        )
-        rounding = 1e-9 * (high - low)
-        low = after[after < np.minimum(before, low) - rounding].min(initial=low)
-        high = after[after > np.maximum(before, high) + rounding].max(initial=high)
-        self._limits = float(low), float(high)
 
     def add_rows(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Count more rows into the lattice. Bins, conditions and calibration stay as they are."""
-        self._schema()
-        node_sums, bin_sums = self.count_rows(X, y, sample_weight)
+        added = self.count_rows(X, y, sample_weight)
         with _recounting:
-            return self.set_counts(self.engine_.lattice.sums + node_sums, self.bin_sums_ + bin_sums)
+            model = self.model_
+            self._fitted = recounting.with_sums(model, recounting.sums_in(model).plus(added))
+        return self
 
     def remove_rows(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Take rows out of the counts. They may still have shaped the bins and conditions."""
-        self._schema()
         removed = self.count_rows(X, y, sample_weight)
         with _recounting:
-            return self.set_counts(*self._counts_less(removed))
-
-    def _counts_less(self, removed: tuple[Floats, Floats]) -> list[Floats]:
-        n_classes = self.engine_.lattice.n_classes
-        remainders = []
-        for sums, taken in zip((self.engine_.lattice.sums, self.bin_sums_), removed, strict=True):
-            left = sums - taken
-            counts = left[:, : n_classes or 1]
-            counts[np.abs(counts) <= 1e-11 * taken[:, : n_classes or 1]] = 0  # rounding of weights
-            if (counts < 0).any():
-                raise ValueError(
-                    "Removing these rows would make a count negative, so nothing was changed. Pass "
-                    "only rows that were counted, with the same targets and weights."
-                )
-            left[sizes_of(left, n_classes) == 0] = 0
-            remainders.append(left)
-        if not remainders[0][0].any():
-            raise ValueError(
-                "Removing these rows would leave the model none, so nothing was changed."
-            )
-        return remainders
+            model = self.model_
+            self._fitted = recounting.with_sums(model, recounting.sums_without(model, removed))
+        return self
 
 
-class AWERegressor(LatticeRegressor, AveragedModel):
+class AWERegressor(LatticeRegressor, AveragedEstimator):
     """Predicts a number as a weighted average of the means of the combinations that a row meets.
 
     The parameters are those of `AWEClassifier`, without `class_weight` and `decision_threshold`.
     """
 
 
-class AWEClassifier(LatticeClassifier, AveragedModel):
+class AWEClassifier(LatticeClassifier, AveragedEstimator):
     """Predicts classes by averaging the frequencies of the combinations that a row meets.
 
     "auto" follows the data's size and noise.
@@ -213,8 +183,6 @@ class AWEClassifier(LatticeClassifier, AveragedModel):
     validation_ : Validation
         Scores of training rows in the branches that they did not shape, or of `X_val`.
     """
-
-    _saved = (*AveragedModel._saved, "classes_")
 
     def __init__(
         self,

@@ -1,4 +1,4 @@
-"""Boosted lattices, which can take monotonic advice."""
+"""`AWEBoostClassifier` and `AWEBoostRegressor`, which can take monotonic advice."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
@@ -8,13 +8,20 @@ import pandas as pd
 
 from awe_automl.data import Floats
 from awe_automl.data.table import Table
-from awe_automl.estimators.averaged.calibrating import softmax, two_classes
-from awe_automl.estimators.boosted import rounds as boosting
-from awe_automl.estimators.boosted.advice import directions_of, violation_table
-from awe_automl.estimators.counting import LatticeClassifier, LatticeRegressor
+from awe_automl.estimators.boosted.advice import directions_of
+from awe_automl.estimators.boosted.defaults import defaults_for
+from awe_automl.estimators.boosted.rounds import BoostSettings, boost
+from awe_automl.estimators.caching import Cache
 from awe_automl.estimators.dealt_rows import DealtRows
-from awe_automl.estimators.tree_fitting import BranchedModel, Steps
-from awe_automl.explanation.engines import BoostedEngine
+from awe_automl.estimators.lattice import LatticeClassifier, LatticeRegressor
+from awe_automl.estimators.progress import Steps
+from awe_automl.estimators.tree_fitting import TreeEstimator
+from awe_automl.evaluation.scores import with_validation
+from awe_automl.explanation.violations import violation_table
+from awe_automl.model.calibration import Line
+from awe_automl.model.fitted import FittedModel
+from awe_automl.model.links import IDENTITY, LOGIT
+from awe_automl.model.trees import BoostedTrees, Forest, corrections_in
 from awe_automl.parameters import (
     AUTO,
     FLAG,
@@ -22,25 +29,20 @@ from awe_automl.parameters import (
     POSITIVE,
     SHARE,
     Rule,
+    given_or,
     number,
     store_arguments,
+    thread_count,
     whole,
 )
 
 Advice = Mapping[Any, int] | Sequence[int] | None
-_RULED_BY = ("monotonic_cst", "advice")
 
 
-class BoostedModel(BranchedModel):
-    """A lattice whose prediction is a sum of steps, one for each round."""
+class BoostedEstimator(TreeEstimator):
+    """Makes a lattice whose prediction is a sum of steps, one for each round."""
 
-    _saved: ClassVar[tuple[str, ...]] = (
-        *BranchedModel._saved,
-        "rounds_",
-        "corrections_",
-        "shifts_",
-    )
-    _rules: ClassVar[dict[str, Rule]] = {
+    parameter_rules: ClassVar[dict[str, Rule]] = {
         "n_estimators": whole(1, 1_000_000),
         "learning_rate": AUTO | POSITIVE,
         "max_depth": AUTO | whole(1, 1000),
@@ -79,48 +81,68 @@ class BoostedModel(BranchedModel):
         store_arguments(locals())
 
     def _named_features(self, table: Table) -> list[int]:
-        ruled = (directions_of(getattr(self, name), name, table, 0) for name in _RULED_BY)
-        named = (position for own in ruled for position, sign in enumerate(own) if sign)
+        rules = {"monotonic_cst": self.monotonic_cst, "advice": self.advice}
+        ruled = (directions_of(rule, name, table, 0) for name, rule in rules.items())
+        named = (position for signs in ruled for position, sign in enumerate(signs) if sign)
         return [*super()._named_features(table), *named]
 
-    def _fit_rows(self, table: Table, rows: DealtRows, steps: Steps) -> None:
-        training, n_classes = rows.training, rows.training.n_classes
-        shifts = self._class_shifts(training) if n_classes else np.zeros(1)
-        options = vars(self) | {"max_nodes": self._node_budget(n_classes)}
-        for name in _RULED_BY:
+    def _settings(self, table: Table, rows: DealtRows) -> BoostSettings:
+        training, defaults = rows.training, defaults_for(rows, self.early_stopping)
+
+        def directions(rule: Advice, name: str) -> list[int]:
             # The core's directions are those of the class that sorts last.
-            directions = directions_of(getattr(self, name), name, table, n_classes)
-            options[name] = [-sign if training.descending else sign for sign in directions]
-        booster, n_rounds, judges = boosting.boost(rows, options, self._n_threads(), steps)
-        additive, self.rounds_, self.corrections_ = booster.finish(n_rounds)
-        self._adopt(training, BoostedEngine(additive.lattice, additive.values))
-        self.shifts_ = shifts - shifts.mean()
-        if len(shifts) == 2:
-            self.shifts_ = shifts - shifts[::-1]
-        if judges is not None and len(judges.pieces):
-            scores = self.engine_.for_each_class(booster.held_out_scores(n_rounds, judges.pieces))
-            values, method = rows.values[judges.pieces], rows.design.method
-            self.validation_ = self._validate(
-                self._finish(scores), values, judges.weights, method, judges.units
-            )
+            signs = directions_of(rule, name, table, training.n_classes)
+            return [-sign if training.descending else sign for sign in signs]
 
-    def _finish_loading(self) -> None:
-        super()._finish_loading()
-        lattice, nodes = self.engine_.lattice, self.corrections_[:, 0]
-        if (
-            self.shifts_.shape != self.engine_.base_values().shape
-            or 2 * len(self.rounds_) != lattice.first_link[1]
-            or not ((nodes > 0) & (nodes < lattice.n_nodes - 1)).all()
-        ):
-            raise ValueError("the rounds do not match the lattice")
+        return BoostSettings(
+            n_estimators=self.n_estimators,
+            learning_rate=given_or(self.learning_rate, defaults.learning_rate),
+            max_depth=int(given_or(self.max_depth, defaults.max_depth)),
+            node_split_fraction=given_or(self.node_split_fraction, defaults.node_split_fraction),
+            random_cuts=defaults.random_cuts if self.cuts == "auto" else self.cuts == "random",
+            n_min_to_add_leaf=given_or(self.n_min_to_add_leaf, defaults.n_min_to_add_leaf),
+            subsample=self.subsample,
+            l2_regularization=given_or(self.l2_regularization, defaults.l2_regularization),
+            early_stopping=self.early_stopping,
+            n_members=given_or(self.n_members, defaults.n_members),
+            monotonic=directions(self.monotonic_cst, "monotonic_cst"),
+            advice=directions(self.advice, "advice"),
+            advice_strength=self.advice_strength,
+            advice_margin=self.advice_margin,
+            max_nodes=self._node_budget(training.n_classes),
+        )
 
-    def _finish(self, estimates: Floats) -> Floats:
-        return np.asarray(estimates + (self.shifts_ + self.offset_))
+    def _fit_rows(self, table: Table, rows: DealtRows, cache: Cache, steps: Steps) -> FittedModel:
+        training = rows.training
+        target, shifts = self._decided_target(training)
+        booster, n_rounds, judges = boost(
+            rows, self._settings(table, rows), thread_count(self), steps
+        )
+        trees, rounds, corrected = booster.finish(n_rounds)
+        forest, corrections = Forest.of(trees, training.binning, target), None
+        if self.advice is not None:
+            corrections = corrections_in(forest.lattice, corrected[:, 0], corrected[:, 1:])
+        # Each of two classes has its own log-odds. Of more, only differences count.
+        biases = shifts - shifts[::-1] if target.n_classes == 2 else shifts - shifts.mean()
+        model = FittedModel(
+            binning=training.binning,
+            predictor=BoostedTrees(forest, rounds, corrections),
+            link=LOGIT if target.n_classes else IDENTITY,
+            calibration=Line(1.0, biases),
+            target=target,
+            bin_counts=training.bin_counts,
+        )
+        if judges is None or not len(judges.pieces):
+            return model
+        scores = booster.held_out_scores(n_rounds, judges.pieces)
+        return with_validation(model, scores, rows.outcomes(judges))
 
     @property
     def n_estimators_(self) -> int:
         """The number of rounds kept."""
-        return int(self.rounds_.max()) + 1 if len(self.rounds_) else 0
+        trees = self.model_.predictor
+        assert isinstance(trees, BoostedTrees)
+        return trees.n_rounds
 
     def advice_violations(self) -> pd.DataFrame:
         """A line for each split where the data contradicted `advice`.
@@ -128,10 +150,10 @@ class BoostedModel(BranchedModel):
         It has the `round`, the `feature`, the `context` above the split and its `condition`; then
         for the `low` and `high` side, the rows and the mean step before and after correction.
         """
-        return violation_table(self.evidence_, self.rounds_, self.corrections_)
+        return violation_table(self.model_)
 
 
-class AWEBoostRegressor(LatticeRegressor, BoostedModel):
+class AWEBoostRegressor(LatticeRegressor, BoostedEstimator):
     """Predicts a number as a sum of small lattices, each grown on the errors so far.
 
     The parameters are those of `AWEBoostClassifier`, without `class_weight` and
@@ -139,7 +161,7 @@ class AWEBoostRegressor(LatticeRegressor, BoostedModel):
     """
 
 
-class AWEBoostClassifier(LatticeClassifier, BoostedModel):
+class AWEBoostClassifier(LatticeClassifier, BoostedEstimator):
     """Predicts log-odds as a sum of small lattices, each grown on the errors so far.
 
     "auto" follows the data's size and number of classes.
@@ -175,8 +197,6 @@ class AWEBoostClassifier(LatticeClassifier, BoostedModel):
         Threads; -1 is all cores. It never changes a result.
     """
 
-    _saved = (*BoostedModel._saved, "classes_")
-
     def __init__(
         self,
         *,
@@ -205,10 +225,7 @@ class AWEBoostClassifier(LatticeClassifier, BoostedModel):
     ) -> None:
         store_arguments(locals())
 
-    def _probabilities(self, outputs: Floats) -> Floats:
-        return two_classes(outputs[:, 1]) if outputs.shape[1] == 2 else softmax(outputs)
-
     def decision_function(self, X: Any) -> Floats:
         """The log-odds of the second class (n_rows,), or a score for each of more classes."""
-        outputs = self._outputs(X)
+        outputs = self.model_.outputs(self._batch(X))
         return outputs[:, 1] if outputs.shape[1] == 2 else outputs

@@ -1,19 +1,29 @@
 """How a boosted lattice is sized, and when it stops. Every rule here follows the data's shape."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from awe_automl import _core
-from awe_automl.estimators.averaged.calibrating import trust_in
 from awe_automl.estimators.dealt_rows import DealtRows
-from awe_automl.estimators.tree_fitting import ALWAYS, Steps
+from awe_automl.estimators.progress import Steps
+from awe_automl.estimators.tree_fitting import UNLIMITED
+from awe_automl.estimators.trust import trust_in
 from awe_automl.holdout.design import MOST_FOLDS, Judges
 
-_ROUNDS_A_STEP = 10
+_ROUNDS_A_STEP = 10  # between looks at the loss and calls of the callbacks
 _MOST_ROWS = 200_000  # that one round picks its conditions from
-_LEAST_SCANNED = 4096  # a large node picks its condition from a sample of its rows
+# A large node picks its condition from a sample: at least so many rows, an eighth of all, and 100
+# of the rarest class.
+_LEAST_SCANNED, _SCANNED_DIVISOR, _RAREST_SCANNED = 4096, 8, 100
 _MOST_SCORED = 20_000  # for `validation_`
+# Members that each hold out a fold should still learn from three quarters of the rows.
+_LEAST_FOLDS = 4
+# A small budget of nodes is spread over at least so many rounds.
+_LEAST_ROUNDS = 20
+# The loss has stalled if rounds whose rates add up to this, within the limits on their number,
+# took less than this share off it.
+_PATIENT_RATE, _LEAST_PATIENCE, _MOST_PATIENCE, _STALLED = 2, 10, 100, 1e-4
 # The mean of several members overfits later than each of them does.
 _EXTRA_ROUNDS = 1.25
 # A few held-out rows can agree by luck. So the rates of all rounds add up to at most this much for
@@ -23,18 +33,25 @@ _RATE_AN_OBSERVATION = 0.5
 _UNJUDGED_RATE = 3
 
 
-def _automatic(n_rows: int, n_classes: int, is_thin: bool) -> dict[str, Any]:
-    is_small = n_rows * max(n_classes, 2) < 100_000
-    return {
-        "learning_rate": 0.1 if n_classes <= 10 else 0.2,
-        # One branch serves all classes, so it needs leaves for each.
-        "max_depth": 6 + int(np.log2(max(n_classes, 4) / 4)),
-        "node_split_fraction": 0.6 if n_classes <= 10 else 0.3,
-        "n_min_to_add_leaf": 4 if n_rows >= 100 else 2 if n_rows >= 8 else 1,
-        "l2_regularization": 0.5,
-        "n_members": 5 if n_rows < 2000 else 4 if is_small or is_thin else 1,
-        "cuts": "random" if n_rows < 2000 else "best",
-    }
+class BoostSettings(NamedTuple):
+    """The estimator's parameters, with each "auto" worked out."""
+
+    n_estimators: int
+    learning_rate: float
+    max_depth: int
+    node_split_fraction: float
+    random_cuts: bool
+    n_min_to_add_leaf: int
+    subsample: float
+    l2_regularization: float
+    early_stopping: bool
+    n_members: int
+    # A direction for each feature, or none.
+    monotonic: list[int]
+    advice: list[int]
+    advice_strength: float
+    advice_margin: float
+    max_nodes: int
 
 
 class Boost(NamedTuple):
@@ -43,75 +60,86 @@ class Boost(NamedTuple):
     judges: Judges | None  # a sample of the pieces that its members held out
 
 
-def boost(rows: DealtRows, options: dict[str, Any], n_threads: int, steps: Steps) -> Boost:
+def can_stop_early(rows: DealtRows) -> bool:
+    return rows.design.can_hold_out or rows.given is not None
+
+
+def _most_rounds(rows: DealtRows, settings: BoostSettings) -> int:
+    if not settings.early_stopping:
+        return settings.n_estimators
+    most_rate = (
+        _RATE_AN_OBSERVATION * rows.design.observations.sum() if rows.training.n_classes else np.inf
+    )
+    if not can_stop_early(rows):
+        most_rate = min(most_rate, _UNJUDGED_RATE)
+    return int(min(settings.n_estimators, np.ceil(most_rate / settings.learning_rate)))
+
+
+def _split_settings(rows: DealtRows, settings: BoostSettings) -> _core.SplitSettings:
+    return _core.SplitSettings(
+        max_depth=settings.max_depth,
+        feature_fraction=settings.node_split_fraction,
+        min_leaf_rows=settings.n_min_to_add_leaf,
+        random_cut_rows=UNLIMITED if settings.random_cuts else 0,
+        max_scanned_rows=max(
+            _LEAST_SCANNED,
+            len(rows) // _SCANNED_DIVISOR,
+            rows.training.sample_size(_RAREST_SCANNED),
+        ),
+        l2=settings.l2_regularization,
+        monotonic=settings.monotonic,
+    )
+
+
+def _has_stalled(losses: list[float], learning_rate: float) -> bool:
+    patience = min(_MOST_PATIENCE, max(_LEAST_PATIENCE, round(_PATIENT_RATE / learning_rate)))
+    return len(losses) > patience and min(losses[:-patience]) - min(losses) <= _STALLED * losses[0]
+
+
+def _rounds_to_keep(losses: list[float], rows: DealtRows, judges: Judges, n_members: int) -> int:
+    """Those up to the least held-out loss, and fewer if the gain may be chance."""
+    kept = (int(np.argmin(losses)) + 1) * (_EXTRA_ROUNDS if n_members > 1 else 1)
+    # For a number, half the relative fall in squared error is the gain in log-likelihood.
+    gain = (losses[0] - min(losses)) / (1 if rows.training.n_classes else 2 * losses[0] or 1)
+    kept *= trust_in(gain * judges.observations.sum())
+    return min(len(losses), max(1, round(kept)))
+
+
+def boost(rows: DealtRows, settings: BoostSettings, n_threads: int, steps: Steps) -> Boost:
     """Grow rounds until the judges' loss stalls, or a limit is reached."""
-    training, design, n_rows = rows.training, rows.design, len(rows)
-    automatic = _automatic(n_rows, training.n_classes, design.is_thin and rows.given is None)
-    stops_early = options["early_stopping"] and (design.can_hold_out or rows.given is not None)
+    stops_early = settings.early_stopping and can_stop_early(rows)
     holds_out = stops_early and rows.given is None
-    if not stops_early:
-        automatic["n_members"] = 1
-    options = options | {
-        name: value for name, value in automatic.items() if options[name] == "auto"
-    }
-    most_rounds, max_nodes = options["n_estimators"], options["max_nodes"]
-    if options["early_stopping"]:
-        most_rate = (
-            _RATE_AN_OBSERVATION * design.observations.sum() if training.n_classes else np.inf
-        )
-        most_rate = most_rate if stops_early else min(most_rate, _UNJUDGED_RATE)
-        most_rounds = int(min(most_rounds, np.ceil(most_rate / options["learning_rate"])))
-    n_members = min(options["n_members"], (max_nodes - 1) // 2)
-    n_folds = max(n_members, 4) if n_members > 1 else MOST_FOLDS
+    most_rounds, max_nodes = _most_rounds(rows, settings), settings.max_nodes
+    n_members = min(settings.n_members, (max_nodes - 1) // 2)
+    n_folds = max(n_members, _LEAST_FOLDS) if n_members > 1 else MOST_FOLDS
     judges = rows.judges(n_members * stops_early, n_folds)
-    split = _core.SplitSettings(
-        options["max_depth"],
-        options["node_split_fraction"],
-        options["n_min_to_add_leaf"],
-        ALWAYS if options["cuts"] == "random" else 0,
-        max(_LEAST_SCANNED, n_rows // 8, training.sample_size(100)),
-        options["l2_regularization"],
-        options["monotonic_cst"],
-    )
-    nodes_a_round = max(
-        2, min(2 ** min(options["max_depth"] + 1, 30) - 2, max_nodes // (20 * n_members))
-    )
+    full_tree = min(2 ** (settings.max_depth + 1), UNLIMITED // 2) - 2
+    nodes_a_round = max(2, min(full_tree, max_nodes // (_LEAST_ROUNDS * n_members)))
     booster = _core.Booster(
         rows.core,
-        split,
-        learning_rate=options["learning_rate"],
-        subsample=options["subsample"],
+        _split_settings(rows, settings),
+        learning_rate=settings.learning_rate,
+        subsample=settings.subsample,
         max_rows=_MOST_ROWS,
         max_nodes=nodes_a_round + 1,
         n_folds=n_folds if holds_out else 0,
         n_members=n_members,
-        advice=options["advice"],
-        advice_strength=options["advice_strength"],
-        advice_margin=options["advice_margin"],
+        advice=settings.advice,
+        advice_strength=settings.advice_strength,
+        advice_margin=settings.advice_margin,
         judging_weights=np.bincount(judges.pieces, judges.weights, len(rows.values)).astype(float),
         n_threads=n_threads,
     )
-    patience = min(100, max(10, round(2 / options["learning_rate"])))
     losses: list[float] = []
-    best = 0
     for _ in steps(-(-most_rounds // _ROUNDS_A_STEP)):
         affordable = (max_nodes - booster.n_nodes) // (nodes_a_round * n_members)
         n_new = min(_ROUNDS_A_STEP, most_rounds - len(losses), affordable)
         losses += booster.advance(n_new, n_threads)
-        best = int(np.argmin(losses)) + 1 if stops_early and losses else len(losses)
-        stalled = (
-            stops_early
-            and len(losses) > patience
-            and min(losses[:-patience]) - min(losses) <= 1e-4 * losses[0]
-        )
-        if stalled or n_new == 0:
+        if n_new == 0 or (stops_early and _has_stalled(losses, settings.learning_rate)):
             break
-    kept = best * (_EXTRA_ROUNDS if n_members > 1 else 1)
-    if stops_early and losses:
-        # For a number, half the relative fall in squared error is the gain in log-likelihood.
-        gain = (losses[0] - min(losses)) / (1 if training.n_classes else 2 * losses[0] or 1)
-        kept *= trust_in(gain * judges.observations.sum())
-    n_rounds = min(len(losses), max(1, round(kept)))
+    n_rounds = (
+        _rounds_to_keep(losses, rows, judges, n_members) if stops_early and losses else len(losses)
+    )
     return Boost(
         booster, n_rounds, rows.judges(n_members, n_folds, _MOST_SCORED) if holds_out else None
     )

@@ -1,16 +1,16 @@
 """Tables as match counting compares them: each cell typed alone, as a number or a category."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from awe_automl import _core
 from awe_automl.binning.coding import Binning, FeatureBins, ignored_feature
 from awe_automl.binning.edges import equal_count_edges, equal_width_edges, word_weights
-from awe_automl.data import AnyArray, Floats, Ids
+from awe_automl.data import Floats
 from awe_automl.data.columns import IGNORED, Column
 from awe_automl.data.table import Table
+from awe_automl.model.matching import MatchCoder
 
 
 def padded(X: Any, width: int | None = None) -> Any:
@@ -32,49 +32,6 @@ def integers_as_text(X: Any) -> Any:
     if isinstance(X, pd.DataFrame):
         return X.astype(object).map(spell)
     return np.frompyfunc(spell, 1, 1)(X.astype(object))
-
-
-class MatchCoder(NamedTuple):
-    """Turns typed columns into the cells of `_core.Matcher`."""
-
-    binning: Binning
-    # For graded numbers: what becomes 0 and 1 in each column, or all its values if they are ranked.
-    lows: Floats | None = None
-    highs: Floats | None = None
-    ranked: list[Floats] | None = None
-    n_steps: int = 0
-
-    def cells(self, table: Table, n_threads: int, exact: bool = False) -> Floats:
-        numbers = table.numbers()
-        infinite = np.isinf(numbers)
-        if self.lows is None or self.highs is None:
-            codes = self.binning.encode(table, n_threads, exact)
-            cells: Floats = np.add(codes, 1, dtype=np.float64)
-            cells *= 2
-            cells[(codes < 0) | infinite] = np.nan
-            return cells
-        if self.ranked is None:
-            cells = np.subtract(numbers, self.lows, order="C")
-            with np.errstate(invalid="ignore"):
-                cells /= np.where(self.highs > self.lows, self.highs - self.lows, np.inf)
-        else:
-            cells = np.empty(numbers.shape)
-            for out, own, values in zip(cells.T, numbers.T, self.ranked, strict=True):
-                middle = (
-                    values.searchsorted(own, "left") + values.searchsorted(own, "right") - 1
-                ) / 2
-                out[:] = np.where(
-                    np.isnan(own) | (not len(values)), np.nan, middle / max(len(values) - 1, 1)
-                )
-        cells.clip(0, 1, out=cells)
-        if self.n_steps:
-            cells = np.floor(cells * self.n_steps + 0.5) / self.n_steps
-        cells[infinite] = np.nan
-        if any(column.ids is not None for column in table.columns):
-            codes = self.binning.encode(table, n_threads, exact)
-            is_word = codes >= [bins.n_number_bins for bins in self.binning.features]
-            cells[is_word] = 2.0 * codes[is_word] + 2
-        return cells
 
 
 def _finite_sorted(numbers: Floats) -> Floats:
@@ -100,29 +57,10 @@ def fit_coder(table: Table, graded: bool, n_bins: int, binning: str) -> MatchCod
                 edges = equal_count_edges(column, _finite_sorted(numbers[:, position]), n_bins)
         # Any word may turn up among numbers; one that training never saw matches nothing.
         column_type = column.type._replace(has_words=True)
-        return FeatureBins(
-            column.name, column_type, edges, list(word_weights(column, None))
-        ).checked()
+        return FeatureBins(column.name, column_type, edges, tuple(word_weights(column, None)))
 
-    bins = Binning([bins_of(*pair) for pair in enumerate(table.columns)], table.named)
+    bins = Binning.for_table(table, (bins_of(*pair) for pair in enumerate(table.columns)))
     if not graded:
         return MatchCoder(bins)
     ranked = [_finite_sorted(row) for row in numbers.T] if binning == "quantile" else None
     return MatchCoder(bins, lows, highs, ranked, max(n_bins - 1, 0) if ranked is None else 0)
-
-
-class MatchRows:
-    """The training rows, held by the core."""
-
-    def __init__(self, cells: Floats, labels: Ids | AnyArray, score_factor: float) -> None:
-        self.core = _core.Matcher(cells, labels, score_factor)
-
-    def state(self) -> dict[str, Any]:
-        return {name: getattr(self.core, name) for name in ("cells", "labels", "score_factor")}
-
-    @classmethod
-    def from_state(cls, state: dict[str, Any]) -> "MatchRows":
-        return cls(**state)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return self.from_state, (self.state(),)

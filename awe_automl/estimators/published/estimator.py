@@ -1,4 +1,4 @@
-"""AWE-ML as Agarwal and Hudson published it (arXiv 1710.10301)."""
+"""`AWE_ML`, with the published interface."""
 
 import os
 from collections.abc import Sequence
@@ -8,17 +8,23 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
-from awe_automl import _core
 from awe_automl.binning.coding import Binning
 from awe_automl.binning.edges import published_binning
 from awe_automl.binning.published_lists import given_binning, prebinned_binning
-from awe_automl.data import AnyArray, Floats
+from awe_automl.data import AnyArray
 from awe_automl.data.table import Table, type_table
 from awe_automl.data.writing import write_csv
-from awe_automl.estimators.counting import LatticeClassifier, choose_classes
-from awe_automl.estimators.training import Training, prepare
-from awe_automl.explanation.engines import PublishedEngine
-from awe_automl.explanation.published_tables import PublishedTables
+from awe_automl.estimators.caching import MOST_BINNINGS, rows_and_cache
+from awe_automl.estimators.class_weights import check_threshold
+from awe_automl.estimators.lattice import LatticeClassifier
+from awe_automl.estimators.published.growing import GrowthSettings, grow
+from awe_automl.estimators.training import prepare
+from awe_automl.explanation.published_tables import published_tables
+from awe_automl.model.calibration import Line
+from awe_automl.model.fitted import FittedModel
+from awe_automl.model.links import FREQUENCY
+from awe_automl.model.published import SCALINGS, USEFULNESS_MODELS, PublishedLattice, Weighting
+from awe_automl.model.target import Classes
 from awe_automl.parameters import (
     NOT_NEGATIVE,
     POSITIVE,
@@ -26,19 +32,10 @@ from awe_automl.parameters import (
     Rule,
     check_parameters,
     one_of,
+    seed_of,
     store_arguments,
+    thread_count,
     whole,
-)
-
-# What the links of a growing lattice may take up.
-_BUDGET_BYTES = 500_000_000
-# These change how a lattice is read, not how it grows.
-WEIGHTING = (
-    "n_max_classify",
-    "n_noise",
-    "noise_exponent",
-    "usefulness_model",
-    "probability_scaling_method",
 )
 
 
@@ -84,17 +81,16 @@ class AWE_ML(LatticeClassifier):
         Threads; -1 is all cores. It never changes a result.
     """
 
-    _saved = (*LatticeClassifier._saved, "classes_", "schema_")
-    _rules: ClassVar[dict[str, Rule]] = {
+    parameter_rules: ClassVar[dict[str, Rule]] = {
         "max_fully_connected_depth": whole(0),
         "features_per_node": whole(1),
         "n_max_classify": POSITIVE,
         "n_noise": POSITIVE,
-        "usefulness_model": one_of(*_core.Usefulness.__members__),
+        "usefulness_model": one_of(*USEFULNESS_MODELS),
         "n_min_to_add_leaf": whole(1),
         "node_split_model": one_of("gini_random", "gini"),
         "node_split_fraction": SHARE,
-        "probability_scaling_method": one_of(*_core.Scaling.__members__),
+        "probability_scaling_method": one_of(*SCALINGS),
         "noise_exponent": NOT_NEGATIVE,
         "nbins": whole(0, 4096),
         "max_bins": whole(0),
@@ -135,7 +131,8 @@ class AWE_ML(LatticeClassifier):
         numeric_bin_list: Sequence[Any] | None = None,
     ) -> Self:
         """Count the combinations of X. The last three arguments override the parameters."""
-        check_parameters(self, self._rules)
+        check_parameters(self)
+        X, cache = rows_and_cache(X)
         names = self.feature_names_txt if feature_names_txt is None else feature_names_txt
         lists = (
             self.categorical_bin_list if categorical_bin_list is None else categorical_bin_list,
@@ -155,81 +152,59 @@ class AWE_ML(LatticeClassifier):
 
         bins_key = repr((self.nbins, self.max_bins, self.categorical_feature_inds, names, lists))
         wanted = range(len(table.columns)) if given or not self.nbins else ()
-        training = table.remember(
+        n_threads = thread_count(self)
+        training = cache.remember(
             "published bins",
             bins_key,
-            lambda: prepare(table, y, None, True, choose_bins, self._n_threads(), wanted),
-            most=8,
+            lambda: prepare(table, y, None, True, choose_bins, n_threads, wanted),
+            MOST_BINNINGS,
         )
-        self._class_shifts(training)
-        growth = self._growth(training.n_classes)
-        lattice = table.remember(
-            "growth", (bins_key, *growth.values()), lambda: self._grow(training, growth)
+        assert isinstance(training.target, Classes)
+        check_threshold(self.decision_threshold, training.target)
+        growth = self._growth_settings()
+        lattice = cache.remember(
+            "growth", (bins_key, growth), lambda: grow(training, growth, n_threads)
         )
-        self._adopt(
-            training, PublishedEngine(lattice, **{name: getattr(self, name) for name in WEIGHTING})
+        self.model_ = FittedModel(
+            binning=training.binning,
+            predictor=PublishedLattice.of(lattice, training.binning, self._weighting()),
+            link=FREQUENCY,
+            calibration=Line.identity(training.n_classes),
+            target=replace(training.target, threshold=self.decision_threshold),
+            bin_counts=training.bin_counts,
         )
-        self.schema_ = self.schema_._replace(names=table.names)
         return self
 
-    def _growth(self, n_classes: int) -> dict[str, Any]:
-        ranks_all = self.node_split_model == "gini"
-        return {
-            "max_fully_connected_depth": self.max_fully_connected_depth,
-            "max_depth": self.max_depth,
-            "features_per_node": self.features_per_node,
-            "n_min_to_add_leaf": self.n_min_to_add_leaf,
-            "node_split_fraction": 1.0 if ranks_all else self.node_split_fraction,
-            "seed": self._seed(),
-            "max_links": _BUDGET_BYTES // (40 + 8 * n_classes),
-        }
+    def _growth_settings(self) -> GrowthSettings:
+        return GrowthSettings(
+            max_fully_connected_depth=self.max_fully_connected_depth,
+            max_depth=self.max_depth,
+            features_per_node=self.features_per_node,
+            n_min_to_add_leaf=self.n_min_to_add_leaf,
+            node_split_fraction=1.0
+            if self.node_split_model == "gini"
+            else self.node_split_fraction,
+            seed=seed_of(self.random_state),
+        )
 
-    def _grow(self, training: Training, growth: dict[str, Any]) -> _core.Lattice:
-        codes, shapes = training.codes, training.binning.shapes
-        try:
-            return _core.grow_published(
-                codes,
-                shapes,
-                training.values,
-                training.n_classes,
-                n_threads=self._n_threads(),
-                **growth,
-            )
-        except _core.LatticeTooLarge as error:
-            depth = int(str(error))
-            remedy = f"max_depth to {depth - 1}, or lower features_per_node"
-            if depth <= self.max_fully_connected_depth:
-                remedy = f"max_fully_connected_depth to {depth - 1}"
-            raise ValueError(
-                f"With {len(shapes):,} features, the lattice would pass its limit of "
-                f"{growth['max_links']:,} links at depth {depth}. Lower {remedy}; or use "
-                "AWEClassifier, which adapts to the data's size."
-            ) from None
-
-    def _finish_loading(self) -> None:
-        schema = self.schema_
-        super()._finish_loading()
-        if len(schema.names) != len(self.schema_.names):
-            raise ValueError("the columns do not match the bins")
-        self.schema_ = self.schema_._replace(names=schema.names)
-
-    def _finish(self, estimates: Floats) -> Floats:
-        return np.asarray(estimates / estimates.sum(axis=1, keepdims=True))
-
-    def _calibration_terms(self, estimates: Floats, outputs: Floats) -> Floats:
-        return np.asarray(
-            self.engine_.base_values() * (1 / estimates.sum(axis=1, keepdims=True) - 1)
+    def _weighting(self) -> Weighting:
+        return Weighting(
+            n_max_classify=self.n_max_classify,
+            noise_exponent=self.noise_exponent,
+            n_noise=self.n_noise,
+            probability_scaling_method=self.probability_scaling_method,
+            usefulness_model=self.usefulness_model,
         )
 
     def classify(self, probabilities: Any, threshold: float = 0.5) -> AnyArray:
         """The second class where its probability exceeds `threshold`; of more, the likeliest."""
         probabilities = np.atleast_2d(np.asarray(probabilities, dtype=np.float64))
-        if probabilities.shape[1:] != (self.evidence_.n_classes,):
+        if probabilities.shape[1:] != self.classes_.shape:
             raise ValueError(
                 f"probabilities needs a column for each of the {len(self.classes_)} classes, as "
                 f"predict_proba gives; got shape {probabilities.shape}."
             )
-        labels: AnyArray = self.classes_[choose_classes(probabilities, threshold)]
+        labels: AnyArray = self.classes_[Classes(self.classes_, threshold).choose(probabilities)]
         return labels
 
     def analyze_single_probability(
@@ -244,25 +219,15 @@ class AWE_ML(LatticeClassifier):
             row = row.to_frame().T
         elif isinstance(row, dict) or (not isinstance(row, Table) and np.ndim(row) == 1):
             row = [row]
-        table = self._read(row)
-        if table.n_rows != 1:
-            raise ValueError(f"row must be one row; got {table.n_rows:,}. Use explain for many.")
-        frames = self.published_tables(table)
+        batch = self._batch(row)
+        if len(batch) != 1:
+            raise ValueError(f"row must be one row; got {len(batch):,}. Use explain for many.")
+        frames = published_tables(self.model_, batch)
         if filename_prefix is not None:
             for name, frame in frames.items():
                 write_csv(frame, f"{os.fspath(filename_prefix)}_{name}.csv")
         combos, by_feature, top_of_tree = frames.values()
         return combos, by_feature, top_of_tree
-
-    def published_tables(self, row: Table, least_rows: float = 0) -> dict[str, pd.DataFrame]:
-        """The tables of `analyze_single_probability` by name, without lines of too few rows."""
-        output = int(self._predicted(self._outputs(row))[0])
-        tables = PublishedTables(self.evidence_, self._encode(row)[0], output, least_rows)
-        return {
-            "combos": tables.combos(),
-            "by_feature_shared": tables.by_feature(),
-            "top_of_tree": tables.top_of_tree(),
-        }
 
 
 def _renamed(binning: Binning, names: Sequence[str] | None) -> Binning:
@@ -272,5 +237,4 @@ def _renamed(binning: Binning, names: Sequence[str] | None) -> Binning:
         raise ValueError(
             f"feature_names_txt has {len(names)} names, but X has {len(binning.features)} columns."
         )
-    pairs = zip(binning.features, names, strict=True)
-    return Binning([replace(bins, name=str(name)) for bins, name in pairs], binning.schema.named)
+    return binning.renamed([str(name) for name in names])

@@ -8,23 +8,30 @@ import pandas as pd
 
 from awe_automl.data import AnyArray, Floats
 from awe_automl.data.targets import as_vector, read_labels, read_numbers
-from awe_automl.estimators.selection.subsets import (
-    Draws,
+from awe_automl.estimators.selection.base import (
     SubsetSelector,
     column_means,
-    improved,
     numbers_of,
-    scoring_rows,
     usable_table,
 )
+from awe_automl.estimators.selection.proposing import Draws, improved, propose, scoring_rows
+from awe_automl.model.subsets import RidgeSubsets
 from awe_automl.parameters import check_parameters, store_arguments
+
+# A spread this small beside the mean is rounding.
+_ROUNDING = 1e-14
+# Keeps the equations of identical columns solvable with l2=0.
+_LEAST_L2 = 1e-10
 
 
 def scaling_of(numbers: Floats) -> tuple[Floats, Floats]:
-    """Each column's mean and standard deviation; 1 for a constant column."""
+    """Each column's mean and standard deviation; 1 for a constant column.
+
+    `StandardScaler` would add much to a small fit's time (`benchmarks.libraries`).
+    """
     means = column_means(numbers)
     scales = np.sqrt(column_means((numbers - means) ** 2))
-    return means, np.where(scales > 1e-14 * np.abs(means), scales, 1.0)
+    return means, np.where(scales > _ROUNDING * np.abs(means), scales, 1.0)
 
 
 def standardized(numbers: Floats, means: Floats, scales: Floats) -> Floats:
@@ -46,7 +53,7 @@ def fit_ridges(
     """Each subset's coefficients and RMSE, given the weights (subsets, rows) for each job."""
     chosen = np.ascontiguousarray(X.T)[subsets]
     weighted = chosen * fitted[:, None]
-    grams = weighted @ chosen.transpose(0, 2, 1) + max(l2, 1e-10) * np.eye(subsets.shape[1])
+    grams = weighted @ chosen.transpose(0, 2, 1) + max(l2, _LEAST_L2) * np.eye(subsets.shape[1])
     coefficients: AnyArray = np.linalg.solve(grams, (weighted @ y)[..., None])[..., 0]
     errors = np.einsum("sk,skn->sn", coefficients, chosen) - y
     return coefficients, np.sqrt((errors**2 * scored).sum(axis=1) / scored.sum(axis=1))
@@ -68,19 +75,21 @@ def rank_ridges(
 def _polished(X: Floats, y: Floats, proposed: AnyArray, l2: float) -> list[Draws]:
     """Proposals ignore how columns work together on y, so improve the best of them by swaps."""
     columns, local = np.unique(proposed, return_inverse=True)
-    gram = X[:, columns].T @ X[:, columns] + max(l2, 1e-10) * np.eye(len(columns))
+    gram = X[:, columns].T @ X[:, columns] + max(l2, _LEAST_L2) * np.eye(len(columns))
     products = y @ X[:, columns]
 
     def losses_of(subsets: AnyArray) -> Floats:
-        own = products[subsets]
-        coefficients = np.linalg.solve(gram[subsets[:, :, None], subsets[:, None]], own[..., None])
-        return np.asarray(-(own * coefficients[..., 0]).sum(axis=1))
+        chosen = products[subsets]
+        coefficients = np.linalg.solve(
+            gram[subsets[:, :, None], subsets[:, None]], chosen[..., None]
+        )
+        return np.asarray(-(chosen * coefficients[..., 0]).sum(axis=1))
 
     path = improved(local[losses_of(local).argmin()], np.arange(len(columns)), losses_of)
     return [Draws(np.ones((len(path), len(y))), columns[path])] if len(path) else []
 
 
-class LinearSubsetSelector(SubsetSelector):
+class LinearSubsetSelector(SubsetSelector[RidgeSubsets]):
     """Selects the features on which a ridge regression predicts best.
 
     X and y are standardized first, and a missing value becomes the mean. `l2` is the ridge
@@ -92,8 +101,6 @@ class LinearSubsetSelector(SubsetSelector):
     losses_ : array of shape (n_subsets,)
         Root mean squared errors, in standard deviations of the target.
     """
-
-    _saved = ("schema_", "subsets_", "coefficients_", "losses_")
 
     def __init__(
         self,
@@ -113,22 +120,29 @@ class LinearSubsetSelector(SubsetSelector):
 
     def fit(self, X: Any, y: Any) -> Self:
         """Rank subsets of the columns of X."""
-        check_parameters(self, self._rules)
+        check_parameters(self)
         table, usable = usable_table(X)
         target, numbers = target_column(y, table.n_rows), numbers_of(table)[:, usable]
         rows = self._rows_used(table.n_rows)
         numbers, target = standardized(numbers[rows], *scaling_of(numbers)), target[rows]
-        batches = list(self._draws(numbers, target, self.n_draws, self.random_state))
+        batches = list(propose(numbers, target, self._draw_settings(), self.random_state))
         if self.preselect == self.oob_score == "auto":
             batches += _polished(
-                numbers, target, np.vstack([own.subsets for own in batches]), self.l2
+                numbers, target, np.vstack([batch.subsets for batch in batches]), self.l2
             )
-        subsets, self.coefficients_, self.losses_ = rank_ridges(
+        subsets, coefficients, losses = rank_ridges(
             numbers, target, batches, self.oob_score, self.l2
         )
-        self.subsets_ = usable[subsets]
-        self._adopt_columns(table.schema, table)
+        self.model_ = RidgeSubsets(table.schema, usable[subsets], coefficients, losses)
         return self
+
+    @property
+    def coefficients_(self) -> Floats:
+        return self.model_.coefficients
+
+    @property
+    def losses_(self) -> Floats:
+        return self.model_.losses
 
     @property
     def results_(self) -> pd.DataFrame:

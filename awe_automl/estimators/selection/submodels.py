@@ -8,17 +8,19 @@ from scipy import sparse
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from awe_automl.data import AnyArray, Floats
+from awe_automl.estimators.selection.base import SubsetSearch, numbers_of, usable_table
 from awe_automl.estimators.selection.linear import (
     rank_ridges,
     scaling_of,
     standardized,
     target_column,
 )
-from awe_automl.estimators.selection.subsets import SubsetSearch, numbers_of, usable_table
-from awe_automl.parameters import check_parameters, store_arguments
+from awe_automl.estimators.selection.proposing import DrawSettings, propose
+from awe_automl.model.subsets import Submodels
+from awe_automl.parameters import check_parameters, seed_of, store_arguments
 
 
-class SubmodelFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SubsetSearch):
+class SubmodelFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SubsetSearch[Submodels]):
     """Outputs the predictions of the best `num_out` ridge regressions on `n_select` features each.
 
     With several target columns, each gets its share of the outputs. If fewer distinct subsets are
@@ -32,8 +34,6 @@ class SubmodelFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Subset
     dense_weights_, mask_ : arrays of the same shape
         The weights, and where they may be other than zero.
     """
-
-    _saved = ("schema_", "mean_", "scale_", "subsets_", "coefficients_")
 
     def __init__(
         self,
@@ -51,27 +51,43 @@ class SubmodelFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Subset
 
     def fit(self, X: Any, y: Any) -> Self:
         """Find the submodels. `y` may have several columns."""
-        check_parameters(self, self._rules)
+        check_parameters(self)
         table, usable = usable_table(X)
         numbers = numbers_of(table)
         means, scales = scaling_of(numbers)
         rows = self._rows_used(table.n_rows)
         numbers = standardized(numbers[rows], means, scales)[:, usable]
-        n_draws, seed = max(2 * numbers.shape[1], 2 * self.num_out, self.n_draws), self._seed()
+        # Enough draws to reach every column, and to fill the outputs though some repeat.
+        n_draws = max(2 * numbers.shape[1], 2 * self.num_out, self.n_draws)
+        settings = DrawSettings(
+            self.n_select, self.max_rho, self.preselect, n_draws, self.subsample
+        )
+        seed = seed_of(self.random_state)
         rankings = []
         for column in np.asarray(y).T if np.asarray(y).ndim == 2 else [y]:
             target = target_column(column, table.n_rows)[rows]
             ranked = rank_ridges(
-                numbers, target, self._draws(numbers, target, n_draws, seed), True, self.l2
+                numbers, target, propose(numbers, target, settings, seed), True, self.l2
             )
             rankings.append(zip(*ranked[:2], strict=True))
         # Targets take turns, so that an easy one cannot fill every output. Two of them may have
         # the same subset, each with its own coefficients.
         models = [model for turn in zip_longest(*rankings) for model in filter(None, turn)]
-        subsets, self.coefficients_ = map(np.array, zip(*models[: self.num_out], strict=True))
-        self.subsets_, self.mean_, self.scale_ = usable[subsets], means, scales
-        self._adopt_columns(table.schema, table)
+        subsets, coefficients = map(np.array, zip(*models[: self.num_out], strict=True))
+        self.model_ = Submodels(table.schema, usable[subsets], coefficients, means, scales)
         return self
+
+    @property
+    def mean_(self) -> Floats:
+        return self.model_.means
+
+    @property
+    def scale_(self) -> Floats:
+        return self.model_.scales
+
+    @property
+    def coefficients_(self) -> Floats:
+        return self.model_.coefficients
 
     @property
     def _n_features_out(self) -> int:

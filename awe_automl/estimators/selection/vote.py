@@ -8,14 +8,19 @@ from sklearn.utils import ClassifierTags
 
 from awe_automl.data import AnyArray, Floats
 from awe_automl.data.targets import as_vector, read_labels
-from awe_automl.estimators.selection.subsets import (
+from awe_automl.estimators.selection.base import (
     SubsetSelector,
     column_means,
     numbers_of,
-    scoring_rows,
     usable_table,
 )
+from awe_automl.estimators.selection.proposing import propose, scoring_rows
+from awe_automl.model.subsets import VotingSubsets
+from awe_automl.model.target import Classes
 from awe_automl.parameters import Rule, check_parameters, store_arguments, whole
+
+# Scores this close are tied, and the first pattern of negations wins.
+_TIE = 1e-12
 
 
 def _tally(cells: AnyArray, weights: Floats, n_patterns: int) -> Floats:
@@ -36,7 +41,7 @@ def _matthews(votes: Floats, tally: Floats) -> Floats:
     return scores
 
 
-class BinaryVoteSelector(SubsetSelector):
+class BinaryVoteSelector(SubsetSelector[VotingSubsets]):
     """Selects features whose majority vote predicts two classes, and predicts by that vote.
 
     A feature is 1 where it is above its training mean, so 0/1 features stay as they are. A missing
@@ -69,8 +74,10 @@ class BinaryVoteSelector(SubsetSelector):
         Matthews correlations. The best of many is optimistic.
     """
 
-    _saved = ("schema_", "classes_", "thresholds_", "subsets_", "negations_", "scores_")
-    _rules: ClassVar[dict[str, Rule]] = {**SubsetSelector._rules, "n_select": whole(1, 12)}
+    parameter_rules: ClassVar[dict[str, Rule]] = {
+        **SubsetSelector.parameter_rules,
+        "n_select": whole(1, 12),
+    }
 
     def __init__(
         self,
@@ -94,7 +101,7 @@ class BinaryVoteSelector(SubsetSelector):
 
     def fit(self, X: Any, y: Any) -> Self:
         """Rank subsets of the columns of X."""
-        check_parameters(self, self._rules)
+        check_parameters(self)
         table, usable = usable_table(X)
         classes, labels = read_labels(as_vector(y, table.n_rows))
         if len(classes) != 2:
@@ -111,26 +118,46 @@ class BinaryVoteSelector(SubsetSelector):
         votes = (2 * np.bitwise_count(patterns[:, None] ^ patterns) > k).astype(np.float64)
         columns = bits.T.astype(np.uint16, order="C")
         found = []
-        for counts, subsets in self._draws(
-            bits.astype(np.float64), labels.astype(np.float64), self.n_draws, self.random_state
+        for counts, subsets in propose(
+            bits.astype(np.float64),
+            labels.astype(np.float64),
+            self._draw_settings(),
+            self.random_state,
         ):
             cells = labels + sum(columns[subsets[:, j]] << int(places[j] + 1) for j in range(k))
             rows = scoring_rows(counts, self.oob_score)
             fitted = scored = _matthews(votes, _tally(cells, rows, 2**k))
             if self.oob_score != "auto":
                 fitted = _matthews(votes, _tally(cells, np.minimum(counts, 1), 2**k))
-            best = np.argmax(fitted >= fitted.max(axis=1, keepdims=True) - 1e-12, axis=1)
+            best = np.argmax(fitted >= fitted.max(axis=1, keepdims=True) - _TIE, axis=1)
             found.append((subsets, best[:, None] >> places & 1, scored[np.arange(len(best)), best]))
         subsets, negations, scores = map(np.concatenate, zip(*found, strict=True))
         order = np.argsort(-scores, kind="stable")
-        self.subsets_, self.negations_, self.scores_ = (
+        self.model_ = VotingSubsets(
+            table.schema,
+            Classes(classes),
             usable[subsets[order]],
             negations[order] > 0,
             scores[order],
+            thresholds,
         )
-        self.classes_, self.thresholds_ = classes, thresholds
-        self._adopt_columns(table.schema, table)
         return self
+
+    @property
+    def classes_(self) -> AnyArray:
+        return self.model_.target.labels
+
+    @property
+    def thresholds_(self) -> Floats:
+        return self.model_.thresholds
+
+    @property
+    def negations_(self) -> AnyArray:
+        return self.model_.negations
+
+    @property
+    def scores_(self) -> Floats:
+        return self.model_.scores
 
     @property
     def results_(self) -> pd.DataFrame:

@@ -3,20 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from awe_automl.estimators.counting import LatticeModel
-
 # Told apart with any kind of colour vision.
 UP, DOWN, GREY = "#d55e00", "#0072b2", "#8a8f98"
-
-
-def lattice_model(model: Any) -> LatticeModel:
-    """The model itself, or the best of a search."""
-    best = getattr(model, "best_estimator_", model)
-    if not isinstance(best, LatticeModel):
-        raise TypeError(
-            f"This needs a lattice model, such as AWEClassifier; got {type(best).__name__}."
-        )
-    return best
 
 
 def axes_for(ax: Any, width: float = 6.4, height: float = 3.6) -> Any:

@@ -1,0 +1,141 @@
+"""The methods of every estimator that makes a `FittedModel`. Each hands that model on."""
+
+import os
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+from sklearn.base import ClassifierMixin, RegressorMixin
+
+from awe_automl.binning.coding import Binning
+from awe_automl.data import LEAST_ROWS, AnyArray, Floats
+from awe_automl.estimators.base import AWEEstimator, BinListsMixin
+from awe_automl.estimators.caching import MOST_BINNINGS, rows_and_cache
+from awe_automl.evaluation.scores import validate
+from awe_automl.explanation.explanation import Explanation
+from awe_automl.explanation.overview import Overview
+from awe_automl.model.fitted import Batch, FittedModel
+from awe_automl.model.target import Classes
+from awe_automl.model.validation import Validation
+from awe_automl.parameters import thread_count
+
+
+class LatticeEstimator(BinListsMixin, AWEEstimator[FittedModel]):
+    """An estimator whose model predicts from counted combinations."""
+
+    @property
+    def _binning(self) -> Binning:
+        return self.model_.binning
+
+    def _batch(self, X: Any) -> Batch:
+        model, (rows, cache) = self.model_, rows_and_cache(X)
+        return cache.remember(
+            "codes",
+            model.binning,
+            lambda: model.read(rows, thread_count(self), type(self).__name__),
+            MOST_BINNINGS,
+        )
+
+    @property
+    def validation_(self) -> Validation | None:
+        """Scores on rows that the fit held out, if there were any."""
+        return self.model_.validation
+
+    @validation_.setter
+    def validation_(self, validation: Validation | None) -> None:
+        self._fitted = replace(self.model_, validation=validation)
+
+    @property
+    def target_name_(self) -> str | None:
+        """What explanations call the target: the name of y, unless you set another."""
+        return self.model_.target.name
+
+    @target_name_.setter
+    def target_name_(self, name: str | None) -> None:
+        self._fitted = replace(self.model_, target=replace(self.model_.target, name=name))
+
+    @property
+    def n_nodes_(self) -> int:
+        """The number of combinations in the lattice."""
+        return self.model_.predictor.lattice.n_nodes
+
+    def validate(self, X: Any, y: Any, sample_weight: Any = None) -> Validation:
+        """Score the model on rows that it was not trained on, beside a constant baseline."""
+        return validate(self.model_, self._batch(X), y, sample_weight)
+
+    def explain(self, X: Any) -> Explanation:
+        """Trace each row's prediction back to the counts that made it."""
+        return Explanation(self.model_, self._batch(X))
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """Each feature's share of the squared contributions, over the training rows."""
+        return Overview(self.model_).importances()
+
+    def feature_effects(self, feature: int | str, label: Any = None) -> pd.DataFrame:
+        """A line for each bin of a feature: its training counts, and its mean contribution.
+
+        The figures are for the last class, unless `label` names another.
+        """
+        return Overview(self.model_).effects(feature, label)
+
+    def feature_pairs(self, top: int = 10) -> pd.DataFrame:
+        """The pairs of features that contribute most when one directly refines the other."""
+        return Overview(self.model_).pairs(top)
+
+    def top_combinations(
+        self, top: int = 10, label: Any = None, min_rows: float = LEAST_ROWS
+    ) -> pd.DataFrame:
+        """The combinations that move the training rows' predictions most, as `reasons` gives them.
+
+        `contribution` is for a row that meets one; `influence` is its mean size over all rows.
+        """
+        least = self.model_.row_weights.least_shown * min_rows / LEAST_ROWS
+        return Overview(self.model_, least).combinations(top, label, least)
+
+    def describe(self) -> Any:
+        """A summary of the model: text in a terminal, and HTML in a notebook."""
+        from awe_automl import report  # on use, as its libraries take long to load
+
+        return report.Description(self)
+
+    def report(self, path: str | os.PathLike[str] | None = None, **options: Any) -> str:
+        """Return the HTML report, and write it to `path`. See `awe_automl.report.html_report`."""
+        from awe_automl import report
+
+        return report.html_report(self, path, **options)
+
+
+class LatticeClassifier(ClassifierMixin, LatticeEstimator):
+    """A lattice estimator of classes."""
+
+    def _current(self) -> FittedModel:
+        """`decision_threshold` may be changed after a fit."""
+        model = super()._current()
+        assert isinstance(model.target, Classes)
+        if model.target.threshold == self.decision_threshold:
+            return model
+        return replace(model, target=replace(model.target, threshold=self.decision_threshold))
+
+    @property
+    def classes_(self) -> AnyArray:
+        """The labels, in sorted order."""
+        target = self.model_.target
+        assert isinstance(target, Classes)
+        return target.labels
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Probabilities of shape (n_rows, n_classes), in the order of `classes_`."""
+        return self.model_.predictions(self._batch(X))
+
+    def predict(self, X: Any) -> AnyArray:
+        """The likeliest class, or the second if its probability exceeds `decision_threshold`."""
+        return self.model_.decisions(self.predict_proba(X))
+
+
+class LatticeRegressor(RegressorMixin, LatticeEstimator):
+    """A lattice estimator of a number."""
+
+    def predict(self, X: Any) -> Floats:
+        """Predictions of shape (n_rows,)."""
+        return self.model_.predictions(self._batch(X))[:, 0]

@@ -1,0 +1,1 @@
+"""What a fit produces: plain, immutable records that know no estimator."""

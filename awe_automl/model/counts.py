@@ -1,0 +1,99 @@
+"""What the training rows of some groups add up to: the evidence behind every prediction."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from awe_automl.data import Floats
+
+_Z = 1.959964  # standard errors in a 95% interval
+
+
+@dataclass(frozen=True, eq=False)
+class Counts(ABC):
+    """`sums` has a line for each group of rows, or is the one line of a single group.
+
+    The sums of different rows add up. Index this to pick groups.
+    """
+
+    sums: Floats
+
+    def __getitem__(self, lines: Any) -> Self:
+        return replace(self, sums=self.sums[lines])
+
+    def total(self) -> Self:
+        """All the groups as one."""
+        return replace(self, sums=self.sums.sum(axis=0))
+
+    @property
+    @abstractmethod
+    def tallies(self) -> Floats:
+        """A view of the sums that count rows, and so can never be negative."""
+
+    @property
+    def sizes(self) -> Floats:
+        """The summed weight of each group's rows."""
+        sizes: Floats = self.tallies.sum(axis=-1)
+        return sizes
+
+    @property
+    @abstractmethod
+    def means(self) -> Floats:
+        """(groups, K): the frequency of each class, or the mean of a number."""
+
+    @abstractmethod
+    def interval(self, output: int) -> tuple[Floats, Floats]:
+        """The ends of the 95% interval of `means[:, output]`. Weights count as rows."""
+
+    def _per_row(self, sums: Floats) -> Floats:
+        sizes = self.sizes[..., None]
+        means: Floats = sums / np.where(sizes > 0, sizes, np.inf)
+        return means
+
+
+@dataclass(frozen=True, eq=False)
+class ClassCounts(Counts):
+    """A line has the weight of each class."""
+
+    @property
+    def tallies(self) -> Floats:
+        return self.sums
+
+    @property
+    def means(self) -> Floats:
+        return self._per_row(self.sums)
+
+    def interval(self, output: int) -> tuple[Floats, Floats]:
+        # Wilson's interval, which stays honest for few rows and extreme frequencies.
+        sizes, means = self.sizes, self.means[:, output]
+        centres = (means * sizes + _Z**2 / 2) / (sizes + _Z**2)
+        margins = _Z * np.sqrt(means * (1 - means) * sizes + _Z**2 / 4) / (sizes + _Z**2)
+        return centres - margins, centres + margins
+
+
+@dataclass(frozen=True, eq=False)
+class NumberCounts(Counts):
+    """A line has the weight, and the sum and the sum of squares of the target less `centre`."""
+
+    centre: float
+
+    @property
+    def tallies(self) -> Floats:
+        return self.sums[..., :1]
+
+    @property
+    def sizes(self) -> Floats:
+        return self.sums[..., 0]
+
+    @property
+    def means(self) -> Floats:
+        return self._per_row(self.sums[..., 1:2]) + self.centre
+
+    def interval(self, output: int) -> tuple[Floats, Floats]:
+        sizes, (deviations, squares) = self.sizes, self._per_row(self.sums[:, 1:]).T
+        variances = np.maximum(squares - deviations**2, 0)
+        margins = _Z * np.sqrt(variances / np.where(sizes > 1, sizes - 1, np.nan))
+        means = deviations + self.centre
+        return means - margins, means + margins

@@ -1,0 +1,54 @@
+"""What every predictor gives: scores, and the evidence behind them."""
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+from awe_automl.data import Codes, Floats
+from awe_automl.model.lattice import Lattice
+
+
+class Contributions(NamedTuple):
+    """`base + by_feature.sum(axis=1) + rest` equals `scores`."""
+
+    scores: Floats  # (rows, width)
+    by_feature: Floats  # (rows, features, width)
+    rest: Floats | float = 0.0
+
+
+class Trace(NamedTuple):
+    """The links that one row meets, parents before children."""
+
+    parents: list[int]
+    links: list[int]
+    flows: Floats  # (links, width or 1): the share of the row's evidence that passes along each
+    contributions: Floats  # (links, width)
+
+
+class Predictor(ABC):
+    """Turns codes into scores, with `width` columns: K, or just the second of two classes."""
+
+    @property
+    @abstractmethod
+    def lattice(self) -> Lattice:
+        """The combinations that it predicts from, with their counts."""
+
+    @property
+    @abstractmethod
+    def base(self) -> Floats:
+        """(width,): the scores of a row that meets no condition."""
+
+    @abstractmethod
+    def scores(self, codes: Codes, n_threads: int) -> Floats:
+        """(rows, width)."""
+
+    @abstractmethod
+    def contributions(self, codes: Codes, n_threads: int) -> Contributions:
+        """The scores, with each feature's part in them."""
+
+    @abstractmethod
+    def trace(self, row: Codes) -> Trace:
+        """One row's way through the lattice."""
+
+    @abstractmethod
+    def link_terms(self) -> tuple[Floats, Floats]:
+        """For each link, the share of training rows that meet it, and what it adds for them."""

@@ -1,0 +1,52 @@
+"""Format version 2. Every tag and field is spelled out here, and in docs/model-file.md.
+
+A reader ignores a field that it does not know, unless `requires` lists it.
+"""
+
+from collections.abc import Callable
+
+from awe_automl.binning.coding import Binning
+from awe_automl.model.fitted import FittedModel
+from awe_automl.model.matching import MatchModel
+from awe_automl.persistence import values
+from awe_automl.persistence.records import Fitted, NeedsNewerRelease, Stored
+from awe_automl.persistence.version_2 import columns, companions, scoring
+from awe_automl.persistence.version_2.arrays import ArrayReader, ArrayWriter, Members
+from awe_automl.persistence.version_2.fields import Fields, known
+
+
+def _written(fitted: Fitted, arrays: ArrayWriter) -> Fields:
+    match fitted:
+        case FittedModel():
+            return {"kind": "scoring", **scoring.write(fitted, arrays)}
+        case Binning():
+            return {"kind": "bins", **columns.write_binning(fitted, arrays)}
+        case MatchModel():
+            return {"kind": "match", **companions.write_match(fitted, arrays)}
+    return companions.write_subsets(fitted, arrays)
+
+
+_READERS: dict[str, Callable[[Fields, ArrayReader], Fitted]] = {
+    "scoring": scoring.read,
+    "bins": columns.read_binning,
+    "match": companions.read_match,
+    "voting_subsets": companions.read_voting_subsets,
+    "ridge_subsets": companions.read_ridge_subsets,
+    "submodels": companions.read_submodels,
+}
+
+
+def write(stored: Stored) -> tuple[Fields, Members]:
+    arrays = ArrayWriter()
+    parameters = {name: values.encode(value) for name, value in stored.parameters.items()}
+    model = _written(stored.fitted, arrays)
+    return {"estimator": stored.estimator, "parameters": parameters, "model": model}, arrays.members
+
+
+def read(document: Fields, read_member: Callable[[str], bytes]) -> Stored:
+    if needed := document.get("requires"):
+        raise NeedsNewerRelease(f"the feature {needed[0]!r}")
+    model = document["model"]
+    fitted = known(_READERS, model["kind"], "model")(model, ArrayReader(read_member))
+    parameters = {name: values.decode(value) for name, value in document["parameters"].items()}
+    return Stored(document["estimator"], parameters, fitted)
