@@ -1,7 +1,7 @@
 """Reads a study's trials: which to keep, when to prune, and the tables of results."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 import optuna
@@ -10,13 +10,40 @@ from optuna.trial import FrozenTrial, TrialState
 
 from awe_automl.data import Floats
 
+RECORD_KEY = "awe"  # the trial's attribute that holds its `TrialRecord`
+# The notes of trials that were cut short through no fault of their parameters.
+INTERRUPTED, OUT_OF_TIME = "interrupted", "out of time"
+
+# A trial is pruned only behind so many others, so that one unlucky fold does not end a good one.
 _N_LEADERS = 4
-Parameters = Callable[[FrozenTrial], dict[str, Any]]
+# Importances compare the best tenth of the trials, as is Optuna's default, with all of them.
+_BEST_SHARE = 0.1
+# It takes two trials to show a spread, among the best and among the rest.
+_LEAST_BEST_TRIALS = 2
+_LEAST_SAMPLED_TRIALS = 2 * _LEAST_BEST_TRIALS
+# The leaderboard is to be read at a glance; `cv_results` has every trial.
+_N_BEST_SHOWN = 5
+
+ParameterReader = Callable[[FrozenTrial], dict[str, Any]]
 
 
-def record_of(trial: FrozenTrial) -> dict[str, Any]:
-    """What the search stored with a trial: its family, parameters, scores and fate."""
-    record: dict[str, Any] = trial.user_attrs.get("awe", {})
+class TrialRecord(TypedDict, total=False):
+    """What the search stores with a trial. Stored studies depend on these keys."""
+
+    family: str
+    parameters: dict[str, Any]  # as `storable` gives them
+    is_default: bool
+    scores: list[float]  # for each held-out part that it reached
+    fit_seconds: list[float]  # for each fold
+    score_seconds: list[float]
+    train_score: float | None
+    refit_seconds: float  # an estimate
+    note: str  # why it failed or was pruned; empty if it completed
+
+
+def record_of(trial: FrozenTrial) -> TrialRecord:
+    """Empty for a trial that is still running, or is not the search's."""
+    record: TrialRecord = trial.user_attrs.get(RECORD_KEY, {})
     return record
 
 
@@ -64,15 +91,16 @@ def winner(ranked: list[FrozenTrial]) -> FrozenTrial:
 
 
 def importances(trials: list[FrozenTrial], family: str) -> dict[str, float]:
-    own = [trial for trial in completed(trials) if record_of(trial)["family"] == family]
-    names = max((set(trial.params) for trial in own), key=len, default=set()) - {"family"}
-    sampled = [trial for trial in own if names <= trial.params.keys()]
-    if len(sampled) < 4 or not names:
+    """How much each parameter sets a family's best trials apart; empty with too few trials."""
+    of_family = [trial for trial in completed(trials) if record_of(trial)["family"] == family]
+    names = max((set(trial.params) for trial in of_family), key=len, default=set()) - {"family"}
+    sampled = [trial for trial in of_family if names <= trial.params.keys()]
+    if len(sampled) < _LEAST_SAMPLED_TRIALS or not names:
         return {}
     study = optuna.create_study(direction="maximize")
     study.add_trials(sampled)
     evaluator = optuna.importance.PedAnovaImportanceEvaluator(
-        target_quantile=max(0.1, 2 / len(sampled))
+        target_quantile=max(_BEST_SHARE, _LEAST_BEST_TRIALS / len(sampled))
     )
     found = optuna.importance.get_param_importances(
         study, evaluator=evaluator, params=sorted(names)
@@ -80,11 +108,15 @@ def importances(trials: list[FrozenTrial], family: str) -> dict[str, float]:
     return {name.removeprefix(f"{family}."): float(value) for name, value in found.items()}
 
 
-def cv_results(
-    trials: list[FrozenTrial], n_splits: int, parameters_of: Parameters
-) -> dict[str, Any]:
-    """A column for each fact and a line for each trial, as scikit-learn's searches have."""
-    trials = [trial for trial in trials if record_of(trial)]
+def _parameter_columns(by_trial: list[dict[str, Any]]) -> dict[str, Any]:
+    names = dict.fromkeys(name for parameters in by_trial for name in parameters)
+    return {
+        "params": by_trial,
+        **{f"param_{name}": [parameters.get(name) for parameters in by_trial] for name in names},
+    }
+
+
+def _score_columns(trials: list[FrozenTrial], n_splits: int) -> dict[str, Any]:
     records = [record_of(trial) for trial in trials]
     splits = np.full((len(trials), n_splits), np.nan)
     for line, record in zip(splits, records, strict=True):
@@ -93,28 +125,39 @@ def cv_results(
         [trial.value if trial.state == TrialState.COMPLETE else np.nan for trial in trials],
         dtype=float,
     )
-    parameters = list(map(parameters_of, trials))
-    names = dict.fromkeys(name for own in parameters for name in own)
+    ranks = pd.Series(means).rank(method="min", ascending=False, na_option="bottom")
+    return {
+        **{f"split{index}_test_score": column for index, column in enumerate(splits.T)},
+        "mean_test_score": means,
+        "std_test_score": splits.std(axis=1),
+        "rank_test_score": ranks.to_numpy(int),
+        "mean_train_score": np.array([record["train_score"] for record in records], dtype=float),
+    }
+
+
+def _time_columns(step: str, by_trial: list[list[float] | None]) -> dict[str, Floats]:
+    """`by_trial` has each trial's seconds on each fold, where they were recorded."""
+    known = [seconds or [np.nan] for seconds in by_trial]
+    return {
+        f"mean_{step}_time": np.array([np.mean(seconds) for seconds in known]),
+        f"std_{step}_time": np.array([np.std(seconds) for seconds in known]),
+    }
+
+
+def cv_results(
+    trials: list[FrozenTrial], n_splits: int, parameters_of: ParameterReader
+) -> dict[str, Any]:
+    """A column for each fact and a line for each trial, as scikit-learn's searches have."""
+    trials = [trial for trial in trials if record_of(trial)]
+    records = [record_of(trial) for trial in trials]
     return {
         "number": np.array([trial.number for trial in trials]),
         "state": [trial.state.name for trial in trials],
         "family": [record["family"] for record in records],
-        "params": parameters,
-        **{f"param_{name}": [own.get(name) for own in parameters] for name in names},
-        **{f"split{index}_test_score": column for index, column in enumerate(splits.T)},
-        "mean_test_score": means,
-        "std_test_score": splits.std(axis=1),
-        "rank_test_score": pd.Series(means)
-        .rank(method="min", ascending=False, na_option="bottom")
-        .to_numpy(int),
-        "mean_train_score": np.array([record["train_score"] for record in records], dtype=float),
-        **{
-            f"{statistic.__name__}_{job}_time": np.array(
-                [statistic(record.get(f"{job}_seconds") or [np.nan]) for record in records]
-            )
-            for job in ("fit", "score")
-            for statistic in (np.mean, np.std)
-        },
+        **_parameter_columns(list(map(parameters_of, trials))),
+        **_score_columns(trials, n_splits),
+        **_time_columns("fit", [record.get("fit_seconds") for record in records]),
+        **_time_columns("score", [record.get("score_seconds") for record in records]),
         "seconds": np.array(
             [trial.duration.total_seconds() if trial.duration else np.nan for trial in trials]
         ),
@@ -126,16 +169,15 @@ def leaderboard(
     ranked: list[FrozenTrial],
     chosen: int | None,
     baselines: dict[str, list[float]],
-    parameters_of: Parameters,
+    parameters_of: ParameterReader,
 ) -> pd.DataFrame:
-    """The five best trials, each family's defaults and the baselines, best first."""
+    """The best few trials, each family's defaults and the baselines, best first."""
     lines = []
     for rank, trial in enumerate(ranked):
         record = record_of(trial)
-        if rank < 5 or record["is_default"] or trial.number == chosen:
-            name = f"{record['family']}, " + (
-                "defaults" if record["is_default"] else f"trial {trial.number}"
-            )
+        if rank < _N_BEST_SHOWN or record["is_default"] or trial.number == chosen:
+            which = "defaults" if record["is_default"] else f"trial {trial.number}"
+            name = f"{record['family']}, {which}"
             lines.append((name, record["scores"], trial.number == chosen, parameters_of(trial)))
     lines += [(name, scores or [np.nan], False, {}) for name, scores in baselines.items()]
     table = pd.DataFrame(
