@@ -130,8 +130,25 @@ def test_a_grid_skips_no_point_after_a_kill(tmp_path):
     assert len(points) == len(set(points)) == 12
 
 
+def test_a_grid_returns_to_a_point_that_was_interrupted(base, tmp_path):
+    interruptions = [KeyboardInterrupt]
+
+    def scoring(model, X, y):
+        if getattr(model, "max_depth", None) == 2 and interruptions:
+            raise interruptions.pop()
+        return model.score(X, y)
+
+    search = AWESearchCV(
+        space={"max_depth": [1, 2, 3]}, scoring=scoring, cv=2, storage=tmp_path / "j"
+    )
+    assert search.fit(*base).cv_results_["note"][-1] == "interrupted"
+    trials = search.fit(*base).study_.get_trials(states=[optuna.trial.TrialState.COMPLETE])
+    assert sorted(trial.params["max_depth"] for trial in trials if trial.params) == [1, 2, 3]
+
+
 def test_two_workers_cover_a_grid(tmp_path):
-    assert [own.wait() for own in [start_grid(tmp_path / "j", seed) for seed in (0, 1)]] == [0, 0]
+    workers = [start_grid(tmp_path / "j", seed) for seed in (0, 1)]
+    assert [worker.wait() for worker in workers] == [0, 0]
     points = finished_points(tmp_path / "j")
     assert len(set(points)) == 12
     assert len(points) <= 14

@@ -7,12 +7,16 @@ from optuna.trial import FrozenTrial, TrialState
 
 from awe_automl.tuning.identity import digest
 from awe_automl.tuning.planning import Plan
-from awe_automl.tuning.results import record_of
+from awe_automl.tuning.results import INTERRUPTED, OUT_OF_TIME, record_of
 
-_CLAIM = "awe_plan"
-_UNFINISHED = ("interrupted", "out of time")
-# A trial is given up for lost after so many times the longest finished one, and so many seconds.
-_PATIENCE, _LEAST_SECONDS, _SECONDS_IF_NONE_FINISHED = 5, 2, 10
+_CLAIM = "awe_plan"  # the trial's attribute that holds its plan's key
+# A killed worker's trial stays "running" for ever, so one counts as lost after this many times
+# the longest that finished.
+_PATIENCE = 5
+# Where trials are very short, a mere pause of a worker must not pass for its death.
+_LEAST_SECONDS = 2
+# The wait when there is no trial to go by. If it is too short, a plan merely runs twice.
+_SECONDS_IF_NONE_FINISHED = 10
 
 
 def _key_of(trial: FrozenTrial) -> str | None:
@@ -20,6 +24,18 @@ def _key_of(trial: FrozenTrial) -> str | None:
         return str(trial.user_attrs[_CLAIM])
     record = record_of(trial)
     return digest(record["family"], record["parameters"]) if record else None
+
+
+def _settles_its_plan(finished: FrozenTrial) -> bool:
+    """Whether a trial of the search ended for a reason that another try would not change."""
+    return record_of(finished).get("note") not in (None, INTERRUPTED, OUT_OF_TIME)
+
+
+def _seconds_until_lost(finished: list[FrozenTrial]) -> float:
+    durations = [trial.duration.total_seconds() for trial in finished if trial.duration]
+    if not durations:
+        return _SECONDS_IF_NONE_FINISHED
+    return max(_PATIENCE * max(durations), _LEAST_SECONDS)
 
 
 class Claims:
@@ -33,18 +49,9 @@ class Claims:
         """Cross off what is done, and return the trials that a living worker may be running."""
         trials = self.study.get_trials(deepcopy=False)
         finished = [trial for trial in trials if trial.state.is_finished()]
-        for trial in finished:
-            if record_of(trial).get("note") not in (None, *_UNFINISHED):
-                self._open.pop(_key_of(trial) or "", None)
-        longest = max(
-            (own.duration.total_seconds() for own in finished if own.duration), default=None
-        )
-        seconds = (
-            _SECONDS_IF_NONE_FINISHED
-            if longest is None
-            else max(_PATIENCE * longest, _LEAST_SECONDS)
-        )
-        since = dt.datetime.now() - dt.timedelta(seconds=seconds)
+        for trial in filter(_settles_its_plan, finished):
+            self._open.pop(_key_of(trial) or "", None)
+        since = dt.datetime.now() - dt.timedelta(seconds=_seconds_until_lost(finished))
         return [
             trial
             for trial in trials
@@ -57,20 +64,26 @@ class Claims:
 
     def counts(self) -> tuple[int, int]:
         """How many plans are free to take, and how many are not yet done."""
-        return len(self._free(self._running())) if self._open else 0, len(self._open)
+        if not self._open:
+            return 0, 0
+        free = self._free(self._running())
+        return len(free), len(self._open)
 
-    def take(self, trial: Trial, must: bool) -> Plan | None:
-        """The next free plan. If it `must` have one, a trial repeats one that was just taken."""
+    def take(self, trial: Trial, may_repeat: bool) -> Plan | None:
+        """The next free plan or, if none is free and it `may_repeat`, one that is being run."""
         if not self._open:
             return None
         running = self._running()
-        free = self._free(running) or list(self._open.values()) * must
+        free = self._free(running)
+        if not free and may_repeat:
+            free = list(self._open.values())
         # Workers that asked at the same moment take their plans in the order of their trials.
-        ahead = sum(
-            own.number < trial.number and not own.params and not _key_of(own) for own in running
+        n_ahead = sum(
+            other.number < trial.number and not other.params and not _key_of(other)
+            for other in running
         )
-        if not free or (ahead >= len(free) and not must):
+        if not free or (n_ahead >= len(free) and not may_repeat):
             return None
-        plan = self._open.pop(free[ahead % len(free)].key)
+        plan = self._open.pop(free[n_ahead % len(free)].key)
         trial.set_user_attr(_CLAIM, plan.key)
         return plan
