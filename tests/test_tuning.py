@@ -1,13 +1,14 @@
 import subprocess
 import sys
 import time
+from functools import partial, update_wrapper
 
 import numpy as np
 import optuna
 import pandas as pd
 import pytest
 from sklearn.exceptions import FitFailedWarning
-from sklearn.metrics import f1_score, roc_auc_score
+from sklearn.metrics import f1_score, fbeta_score, get_scorer, make_scorer, roc_auc_score
 from sklearn.model_selection import GroupKFold, StratifiedKFold, cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
@@ -17,6 +18,7 @@ from sklearn.preprocessing import StandardScaler
 import awe_automl
 from awe_automl import AWE_ML, AWEBoostClassifier, AWEClassifier, AWERegressor, AWESearchCV, _core
 from awe_automl.tuning import load_space, suggest
+from awe_automl.tuning.scoring import Metric
 from tests.support import ROOT, make_base, make_numbers, task_for
 
 SEARCH = """
@@ -145,6 +147,49 @@ def test_a_threshold_is_tuned_and_saved(tmp_path):
     assert model.decision_threshold == search.best_params_["decision_threshold"] < 0.4
     at_one_half = f1_score(rare[1000:], model.predict_proba(X[1000:])[:, 1] > 0.5)
     assert f1_score(rare[1000:], model.predict(X[1000:])) > at_one_half + 0.1
+
+
+class Agreement:
+    def __call__(self, y, predicted):
+        return np.mean(y == predicted)
+
+
+def plain_scorer(model, X, y):
+    return model.score(X, y)
+
+
+F2 = partial(fbeta_score, beta=2)
+
+
+@pytest.mark.parametrize(
+    ("scoring", "name", "has_threshold"),
+    [
+        ("f1", "f1", True),
+        ("accuracy", "accuracy", False),
+        ("recall_macro", "recall_macro", False),
+        ("roc_auc", "roc_auc", False),
+        (make_scorer(fbeta_score, beta=2), "fbeta_score", True),
+        (make_scorer(F2), "partial", True),
+        (make_scorer(update_wrapper(partial(F2), fbeta_score)), "fbeta_score", True),
+        (make_scorer(Agreement()), "Agreement", True),
+        (make_scorer(roc_auc_score, response_method="predict_proba"), "roc_auc_score", False),
+        (plain_scorer, "plain_scorer", False),
+    ],
+)
+def test_a_scorer_is_named_and_has_a_threshold_if_it_scores_labels(scoring, name, has_threshold):
+    metric = Metric(scoring, np.arange(20) % 2, np.array([0, 1]), tunes_threshold=True)
+    assert (metric.name, metric.thresholds is not None) == (name, has_threshold)
+    assert metric.wants_raw_rows == (scoring is plain_scorer)
+
+
+@pytest.mark.parametrize("scoring", ["f1", "precision", "recall", "jaccard", "average_precision"])
+def test_without_a_label_1_the_rarer_class_is_scored_as_scikit_learn_scores_1(scoring, rng):
+    X, y = make_numbers(rng, 300)
+    rare = (y * (X.c > 0)).to_numpy()
+    words = np.where(rare, "fraud", "honest")
+    metric = Metric(scoring, words, np.unique(words), tunes_threshold=False)
+    expected = get_scorer(scoring)(KNeighborsClassifier().fit(X, rare), X, rare)
+    assert metric(KNeighborsClassifier().fit(X, words), X, words, None) == pytest.approx([expected])
 
 
 def test_an_unsuitable_metric_is_refused_before_any_trial(base):
