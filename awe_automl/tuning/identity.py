@@ -18,7 +18,10 @@ from awe_automl.tuning.splits import Layout
 
 # These change how a fit runs, or which equally good model it finds.
 _IMMATERIAL = ("n_jobs", "verbose", "verbosity", "random_state")
-_DEEPEST = 8
+# Stored studies hold digests, so the next three values cannot change.
+_DEEPEST = 8  # a description ends here, since an object may refer to itself
+_DIGEST_LENGTH = 32  # 128 bits, which do not collide by chance
+_MISSING_NUMBER = np.pi  # NaN has many bit patterns, and a column is unlikely to hold this
 _PLAIN = (str, int, float, bytes, type(None))
 
 
@@ -27,8 +30,8 @@ def _described_function(function: FunctionType, depth: int) -> Any:
         return function.__qualname__
     # Only constants count among what it closes over: a list may be its own bookkeeping.
     closed = [cell.cell_contents for cell in function.__closure__ or ()]
-    fixed = [own for own in closed if isinstance(own, (*_PLAIN, tuple, FunctionType))]
-    parts = [function.__code__, function.__defaults__, function.__kwdefaults__, fixed]
+    constants = [value for value in closed if isinstance(value, (*_PLAIN, tuple, FunctionType))]
+    parts = [function.__code__, function.__defaults__, function.__kwdefaults__, constants]
     return described(parts, depth)
 
 
@@ -42,7 +45,7 @@ def described(value: Any, depth: int = 0) -> Any:
     if isinstance(value, type) or depth > _DEEPEST:
         return getattr(value, "__name__", type(value).__name__)
     if isinstance(value, Mapping):
-        return sorted(([inner(key), inner(own)] for key, own in value.items()), key=repr)
+        return sorted(([inner(key), inner(entry)] for key, entry in value.items()), key=repr)
     if isinstance(value, (list, tuple, np.ndarray, pd.Series)):
         return list(map(inner, value if isinstance(value, (list, tuple)) else [value.tolist()]))
     if isinstance(value, (set, frozenset)):
@@ -56,12 +59,13 @@ def described(value: Any, depth: int = 0) -> Any:
     if hasattr(value, "get_params"):
         return [type(value).__name__, inner(material(value.get_params(deep=False)))]
     text = re.sub(r" at 0x[0-9a-f]+", "", repr(value))
-    functions = [own for own in getattr(value, "__dict__", {}).values() if callable(own)]
+    functions = list(filter(callable, getattr(value, "__dict__", {}).values()))
     return [text, inner(functions)]
 
 
 def material(parameters: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: own for name, own in parameters.items() if not name.endswith(_IMMATERIAL)}
+    """The parameters that a score depends on."""
+    return {name: value for name, value in parameters.items() if not name.endswith(_IMMATERIAL)}
 
 
 def digest(*values: Any) -> str:
@@ -70,7 +74,7 @@ def digest(*values: Any) -> str:
     for value in values:
         is_array = isinstance(value, np.ndarray)
         total.update(value.tobytes() if is_array else repr(described(value)).encode())
-    return total.hexdigest()[:32]
+    return total.hexdigest()[:_DIGEST_LENGTH]
 
 
 def _hashes(labels: Any) -> Any:
@@ -78,10 +82,12 @@ def _hashes(labels: Any) -> Any:
 
 
 def _column_digest(column: Column) -> str:
-    numbers = None if column.numbers is None else np.nan_to_num(column.numbers, nan=np.pi) + 0.0
-    words = (
-        None if column.ids is None else np.append(_hashes(column.words), np.uint64(0))[column.ids]
-    )
+    numbers = words = None
+    if column.numbers is not None:
+        # Adding zero turns -0.0 into 0.0.
+        numbers = np.nan_to_num(column.numbers, nan=_MISSING_NUMBER) + 0.0
+    if column.ids is not None:
+        words = np.append(_hashes(column.words), np.uint64(0))[column.ids]
     return digest(column.name, numbers, words)
 
 
@@ -98,7 +104,7 @@ def identity_of(
         "weights": digest(rows.all_weights),
         "groups": digest(None if rows.all_groups is None else pd.factorize(rows.all_groups)[0]),
         "folds": digest(
-            *(own.astype(np.int64) for fold in layouts for own in (fold.training, *fold.parts))
+            *(side.astype(np.int64) for fold in layouts for side in (fold.training, *fold.parts))
         ),
         "scoring": digest(scorer),
         # Our trials record their family, so only what the user set on the estimator matters.

@@ -16,7 +16,8 @@ def _plain(trial: FrozenTrial) -> dict[str, Any]:
         "value": trial.value,
         "params": trial.params,
         "distributions": {
-            name: distribution_to_json(own) for name, own in trial.distributions.items()
+            name: distribution_to_json(distribution)
+            for name, distribution in trial.distributions.items()
         },
         "user_attrs": trial.user_attrs,
         **{name: (moment := getattr(trial, name)) and moment.isoformat() for name in _TIMES},
@@ -35,7 +36,7 @@ def study_from(snapshot: dict[str, Any]) -> optuna.Study:
         study.set_user_attr(name, value)
     for plain in snapshot["trials"]:
         distributions = {
-            name: json_to_distribution(own) for name, own in plain["distributions"].items()
+            name: json_to_distribution(text) for name, text in plain["distributions"].items()
         }
         fields = {name: plain[name] for name in ("value", "params", "user_attrs")}
         trial = optuna.create_trial(

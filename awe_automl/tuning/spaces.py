@@ -27,6 +27,10 @@ _FOLDER = next(
     if path.is_dir()
 )
 SpaceLike = str | os.PathLike[str] | Mapping[str, Any]
+_HEADER_KEYS = ("family", "include", "choose", "defaults", "first")
+_PARAMETER_KEYS = ("low", "high", "log", "step", "choices", "when", "reweigh")
+# Spaces that include each other deeper than anyone would by design are taken for a loop.
+_DEEPEST_INCLUDE = 10
 
 
 @dataclass
@@ -41,14 +45,16 @@ class Parameter:
     objects: list[Any] | None = None
 
     def suggest(self, trial: BaseTrial, prefix: str) -> Any:
-        name, own = prefix + self.name, self.distribution
-        if isinstance(own, CategoricalDistribution):
-            choice: Any = trial.suggest_categorical(name, own.choices)
+        name, domain = prefix + self.name, self.distribution
+        if isinstance(domain, CategoricalDistribution):
+            choice: Any = trial.suggest_categorical(name, domain.choices)
             return choice if self.objects is None else self.objects[choice]
-        if isinstance(own, IntDistribution):
-            return trial.suggest_int(name, own.low, own.high, step=own.step, log=own.log)
-        assert isinstance(own, FloatDistribution)
-        return trial.suggest_float(name, own.low, own.high, step=own.step, log=own.log)
+        if isinstance(domain, IntDistribution):
+            return trial.suggest_int(
+                name, domain.low, domain.high, step=domain.step, log=domain.log
+            )
+        assert isinstance(domain, FloatDistribution)
+        return trial.suggest_float(name, domain.low, domain.high, step=domain.step, log=domain.log)
 
 
 @dataclass
@@ -77,7 +83,27 @@ class Space:
 
 def _refuse_unknown(table: Mapping[str, Any], known: Sequence[str]) -> None:
     if unknown := [key for key in table if key not in known]:
-        raise ValueError(f"the key {show_few(unknown)} is unknown; use {show_few(known, 10)}")
+        raise ValueError(
+            f"the key {show_few(unknown)} is unknown; use {show_few(known, len(known))}"
+        )
+
+
+def _choices(given: Any) -> tuple[CategoricalDistribution, list[Any] | None]:
+    """The distribution, and the objects that it stands for if Optuna cannot store them."""
+    choices = [choice.item() if hasattr(choice, "item") else choice for choice in given]
+    plain = all(choice is None or isinstance(choice, (str, int, float)) for choice in choices)
+    if plain and len(set(choices)) == len(choices):
+        return CategoricalDistribution(choices), None
+    return CategoricalDistribution(list(range(len(choices)))), choices
+
+
+def _interval(table: Mapping[str, Any]) -> BaseDistribution:
+    if "choices" in table or not all(isinstance(table.get(end), Real) for end in ("low", "high")):
+        raise ValueError("give either choices, or the numbers low and high")
+    low, high, log = table["low"], table["high"], table.get("log", False)
+    if isinstance(low, int) and isinstance(high, int):
+        return IntDistribution(low, high, log, table.get("step", 1))
+    return FloatDistribution(low, high, log, table.get("step"))
 
 
 def _parameter(name: str, given: Any) -> Parameter:
@@ -88,31 +114,13 @@ def _parameter(name: str, given: Any) -> Parameter:
     if isinstance(given, (str, Real)) or given is None:
         given = [given]
     table = given if isinstance(given, Mapping) else {"choices": given}
-    _refuse_unknown(table, ("low", "high", "log", "step", "choices", "when", "reweigh"))
+    _refuse_unknown(table, _PARAMETER_KEYS)
     when = {
         key: value if isinstance(value, list) else [value]
         for key, value in table.get("when", {}).items()
     }
-    objects = None
-    distribution: BaseDistribution
-    if "choices" in table and "low" not in table:
-        choices = [
-            choice.item() if hasattr(choice, "item") else choice for choice in table["choices"]
-        ]
-        plain = all(choice is None or isinstance(choice, (str, int, float)) for choice in choices)
-        if not plain or len(set(choices)) < len(choices):
-            objects, choices = choices, list(range(len(choices)))
-        distribution = CategoricalDistribution(choices)
-    elif "choices" in table or not all(isinstance(table.get(end), Real) for end in ("low", "high")):
-        raise ValueError("give either choices, or the numbers low and high")
-    elif isinstance(table["low"], int) and isinstance(table["high"], int):
-        distribution = IntDistribution(
-            table["low"], table["high"], table.get("log", False), table.get("step", 1)
-        )
-    else:
-        distribution = FloatDistribution(
-            table["low"], table["high"], table.get("log", False), table.get("step")
-        )
+    is_choice = "choices" in table and "low" not in table
+    distribution, objects = _choices(table["choices"]) if is_choice else (_interval(table), None)
     return Parameter(name, distribution, when, table.get("reweigh", False), objects)
 
 
@@ -122,60 +130,80 @@ def _read(source: SpaceLike) -> Mapping[str, Any]:
     names = sorted(path.stem for path in _FOLDER.glob("*.toml"))
     path = _FOLDER / f"{source}.toml" if source in names else Path(source)
     if not path.is_file():
-        raise ValueError(f"it is neither a TOML file nor one of {show_few(names, 20)}")
+        raise ValueError(f"it is neither a TOML file nor one of {show_few(names, len(names))}")
     return tomllib.loads(path.read_text(encoding="utf-8-sig"))
 
 
-def _build(content: Mapping[str, Any], depth: int) -> list[Space]:
+def _cases(given: Any) -> list[Any]:
+    """A list of ranges is several cases of a parameter. Any other list is its choices."""
+    has_cases = (
+        isinstance(given, list)
+        and given
+        and all(isinstance(case, Mapping) and case.keys() & {"low", "choices"} for case in given)
+    )
+    return given if has_cases else [given]
+
+
+def _check_follows(parameter: Parameter, earlier: list[Parameter]) -> None:
+    scales = {
+        (type(case.distribution), getattr(case.distribution, "log", False))
+        for case in (parameter, *earlier)
+        if case.name == parameter.name
+    }
+    if len(scales) > 1:
+        raise ValueError("its cases must be of one kind and agree on log, as Optuna demands")
+    if later := parameter.when.keys() - {other.name for other in earlier}:
+        raise ValueError(f"when names {show_few(later)}, which must come before it")
+
+
+def _add_parameter(space: Space, name: str, given: Any) -> None:
+    for case in _cases(given):
+        try:
+            parameter = _parameter(name, case)
+            _check_follows(parameter, space.parameters)
+        except (AttributeError, TypeError, ValueError) as error:
+            raise ValueError(f"for {name!r}, {error}") from None
+        space.parameters.append(parameter)
+
+
+def _named_spaces(sources: Sequence[SpaceLike], depth: int) -> list[Space]:
+    """The spaces that one at this depth includes, or chooses among."""
+    return [space for source in sources for space in _build(_read(source), depth + 1)]
+
+
+def _from_header(content: Mapping[str, Any], depth: int) -> Space:
+    """A space with all that it includes, except the parameters that it gives anew."""
     header = content.get("space", {})
-    _refuse_unknown(header, ("family", "include", "choose", "defaults", "first"))
-    if depth > 10:
-        raise ValueError("it includes itself")
-    if "choose" in header:
-        spaces = [space for name in header["choose"] for space in _build(_read(name), depth + 1)]
-        families = {space.family for space in spaces}
-        if len(content) > 1 or not spaces or None in families or len(families) < len(spaces):
-            raise ValueError("choose stands alone, and names spaces of different families")
-        return spaces
     space = Space(header.get("family"))
-    for part in (
-        own for name in header.get("include", []) for own in _build(_read(name), depth + 1)
-    ):
-        space.family = space.family or part.family
-        space.parameters += [own for own in part.parameters if own.name not in content]
-        space.defaults |= part.defaults
-        space.first += part.first
+    for included in _named_spaces(header.get("include", []), depth):
+        space.family = space.family or included.family
+        space.parameters += [
+            parameter for parameter in included.parameters if parameter.name not in content
+        ]
+        space.defaults |= included.defaults
+        space.first += included.first
     space.defaults |= header.get("defaults", {})
     space.first += header.get("first", [])
     if space.family not in (None, *FAMILIES):
         raise ValueError(f"family must be one of {show_few(FAMILIES)}; got {space.family!r}")
+    return space
+
+
+def _build(content: Mapping[str, Any], depth: int) -> list[Space]:
+    header = content.get("space", {})
+    _refuse_unknown(header, _HEADER_KEYS)
+    if depth > _DEEPEST_INCLUDE:
+        raise ValueError("it includes itself")
+    if "choose" in header:
+        spaces = _named_spaces(header["choose"], depth)
+        families = {space.family for space in spaces}
+        if len(content) > 1 or not spaces or None in families or len(families) < len(spaces):
+            raise ValueError("choose stands alone, and names spaces of different families")
+        return spaces
+    space = _from_header(content, depth)
     for name, given in content.items():
-        if name == "space":
-            continue
-        has_cases = (
-            isinstance(given, list)
-            and given
-            and all(
-                isinstance(case, Mapping) and case.keys() & {"low", "choices"} for case in given
-            )
-        )
-        for case in given if has_cases else [given]:
-            try:
-                parameter = _parameter(name, case)
-                scales = {
-                    (type(own.distribution), getattr(own.distribution, "log", 0))
-                    for own in (parameter, *space.parameters)
-                    if own.name == name
-                }
-                if len(scales) > 1:
-                    raise ValueError(
-                        "its cases must be of one kind and agree on log, as Optuna demands"
-                    )
-                if later := parameter.when.keys() - {own.name for own in space.parameters}:
-                    raise ValueError(f"when names {show_few(later)}, which must come before it")
-            except (AttributeError, TypeError, ValueError) as error:
-                raise ValueError(f"for {name!r}, {error}") from None
-            space.parameters.append(parameter)
+        if name != "space":
+            _add_parameter(space, name, given)
     if not space.parameters:
         raise ValueError("it has no parameters")
     return [space]
@@ -200,7 +228,7 @@ def suggest(trial: BaseTrial, space: SpaceLike) -> dict[str, Any]:
     spaces = load_space(space)
     if len(spaces) == 1:
         return spaces[0].defaults | spaces[0].suggest(trial, {})
-    by_family: dict[Any, Space] = {own.family: own for own in spaces}
+    by_family: dict[Any, Space] = {option.family: option for option in spaces}
     family = trial.suggest_categorical("family", list(by_family))
     chosen = by_family[family]
     return {"family": family} | chosen.defaults | chosen.suggest(trial, {}, f"{family}.")

@@ -11,8 +11,13 @@ from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock, Jou
 
 from awe_automl.tuning.first_studies import FINGERPRINT
 
-_IDENTITY = "awe_identity"
-_FIRST_BYTES = b'{"op_code"'
+_IDENTITY = "awe_identity"  # the study's attribute that holds what it was run on
+_FIRST_BYTES = b'{"op_code"'  # of a journal of Optuna's
+# A killed process can leave the lock behind, and a write takes only milliseconds.
+_STALE_LOCK_SECONDS = 5
+# Workers that create one database's tables at the same moment collide. The loser waits for the
+# winner, and tries again.
+_CREATION_RETRIES, _SECONDS_BEFORE_RETRY = 2, 1
 
 
 class _Journal(JournalFileBackend):
@@ -26,8 +31,8 @@ class _Journal(JournalFileBackend):
                         f"storage names {str(path)!r}, which is not a journal of Optuna's. Pass "
                         "another path or, for a database, a URL such as sqlite:///study.db."
                     )
-        # A killed process can leave the lock behind, and a write takes only milliseconds.
-        self.path, self.lock = path, JournalFileOpenLock(str(path), grace_period=5)
+        self.path = path
+        self.lock = JournalFileOpenLock(str(path), grace_period=_STALE_LOCK_SECONDS)
         super().__init__(str(path), self.lock)
 
     def _ends_in_mid_line(self) -> bool:
@@ -45,26 +50,29 @@ class _Journal(JournalFileBackend):
         super().append_logs(logs)
 
 
-def open_study(storage: Any, name: str | None, sampler: BaseSampler) -> optuna.Study:
-    """`storage` is a database URL, the path of a journal file, or an Optuna storage."""
-    if isinstance(storage, os.PathLike) or (isinstance(storage, str) and "://" not in storage):
-        storage = JournalStorage(_Journal(Path(storage)))
-    name = name or ("awe_automl" if storage else None)
-    for attempts_left in (2, 1, 0):
+def _create_or_load(storage: Any, name: str | None, sampler: BaseSampler) -> optuna.Study:
+    retries_left = _CREATION_RETRIES
+    while True:
         try:
-            study = optuna.create_study(
+            return optuna.create_study(
                 storage=storage,
                 sampler=sampler,
                 study_name=name,
                 direction="maximize",
                 load_if_exists=True,
             )
-            break
         except Exception as error:
-            # Workers that create one database's tables at the same moment collide.
-            if not attempts_left or not type(error).__module__.startswith("sqlalchemy"):
+            if not retries_left or not type(error).__module__.startswith("sqlalchemy"):
                 raise
-            time.sleep(1)
+        retries_left -= 1
+        time.sleep(_SECONDS_BEFORE_RETRY)
+
+
+def open_study(storage: Any, name: str | None, sampler: BaseSampler) -> optuna.Study:
+    """`storage` is a database URL, the path of a journal file, or an Optuna storage."""
+    if isinstance(storage, os.PathLike) or (isinstance(storage, str) and "://" not in storage):
+        storage = JournalStorage(_Journal(Path(storage)))
+    study = _create_or_load(storage, name or ("awe_automl" if storage else None), sampler)
     if study.directions != [optuna.study.StudyDirection.MAXIMIZE]:
         goal = " and ".join(direction.name.lower() for direction in study.directions)
         raise ValueError(
@@ -86,7 +94,7 @@ def claim_study(study: optuna.Study, identity: dict[str, str], fingerprint: str 
     has_trials, recorded = bool(study.get_trials(deepcopy=False)), study.user_attrs
     if _IDENTITY in recorded:
         if changed := [
-            name for name, own in identity.items() if recorded[_IDENTITY].get(name) != own
+            name for name, digest in identity.items() if recorded[_IDENTITY].get(name) != digest
         ]:
             _refuse(study, f"it differs in its {' and '.join(changed)}")
         return
