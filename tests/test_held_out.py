@@ -162,7 +162,9 @@ def test_rare_amounts_among_zeros_keep_their_mean(rng):
 def test_boosting_on_a_handful_of_rows_is_modest(n, rng):
     y, new = np.arange(n) % 2, rng.normal(size=(500, 5))
     models = [AWEBoostClassifier().fit(rng.normal(size=(n, 5)), y) for _ in range(10)]
-    assert np.mean([log_loss(np.arange(500) % 2, own.predict_proba(new)) for own in models]) < 0.73
+    assert (
+        np.mean([log_loss(np.arange(500) % 2, model.predict_proba(new)) for model in models]) < 0.73
+    )
     assert AWEBoostClassifier().fit(y[:, None], y).score(y[:, None], y) == 1
 
 
@@ -188,7 +190,7 @@ def people(rng, n=120, visits=15):
 def test_groups_are_held_out_whole(Model, rng):
     (X, y, who), (X_new, y_new, _) = people(rng), people(rng)
     assert Model().fit(X, y).validation_.scores["roc_auc"] > 0.99
-    model = Model().fit(X, y, groups=[f"p{own}" for own in who])
+    model = Model().fit(X, y, groups=[f"p{person}" for person in who])
     assert model.validation_.scores["roc_auc"] < 0.65
     assert log_loss(y_new, model.predict_proba(X_new)) < 0.73
     assert "in whole groups" in model.report()
@@ -242,7 +244,9 @@ def test_given_rows_judge_the_model_and_are_not_counted(name, base):
     assert model.validation_.scores == model.validate(X_val, y_val, weights).scores
     assert "On 300 validation rows" in model.report()
     lines = model.explain(X).combinations(0)[:40]
-    assert [meeting(X, own).sum() for own in lines["conditions"]] == lines["n"].tolist()
+    assert [meeting(X, conditions).sum() for conditions in lines["conditions"]] == lines[
+        "n"
+    ].tolist()
 
 
 @classifiers

@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 
 from awe_automl.data import LEAST_ROWS, AnyArray, Floats
-from awe_automl.holdout.copies import Coded, arrange
+from awe_automl.holdout.copies import Arrangement, Coded, arrange
 from awe_automl.holdout.groups import Groups, joined_if_apart
-from awe_automl.holdout.tempering import capped_weights, row_weights, usual_range
+from awe_automl.holdout.tempering import ROUNDING_SLACK, capped_weights, row_weights, usual_range
 
-NEVER_HELD_OUT = 2**32 - 1
+NEVER_HELD_OUT = 2**32 - 1  # the largest turn that 32 bits hold
+# With any number of folds up to this, a small class is dealt from the first fold on.
 MOST_FOLDS = 10
 # A stray duplicate, which most data has, is no reason to rearrange the user's groups or folds.
 TOLERATED_LEAK = 0.05
@@ -19,7 +20,7 @@ _WHOLE_ROUNDS = math.lcm(*range(1, MOST_FOLDS + 1))  # turns, with any number of
 # A row this far above its cap is always trained on: no other rows could stand in for it.
 _FAR_TOO_HEAVY = 3
 # Numbers beyond so many deviations are dealt as a class, if they hold most of the variance.
-_TAIL = 4
+_TAIL_DEVIATIONS, _TAIL_VARIANCE = 4, 0.5
 # With fewer units, or fewer outside the commonest class, one fold is too noisy a judge.
 _FEW_UNITS, _FEW_RARE_UNITS = 1000, 100
 # So many rows of each class judge a model, even where a sample of the rest is enough.
@@ -57,6 +58,30 @@ def _with_copies_whole(ids: AnyArray, copies: AnyArray, classes: AnyArray) -> An
     return of_one if joined is None else joined
 
 
+def _pieces_and_units(
+    data: Coded, entries: Arrangement, groups: Groups | None
+) -> tuple[AnyArray, AnyArray]:
+    """For each entry, whether it starts a piece, and its unit. No piece spans two groups."""
+    units = np.cumsum(entries.starts_unit) - 1
+    if groups is None:
+        return entries.starts_piece, units
+    classes = data.values[entries.rows] * bool(data.n_classes)
+    ids = _with_copies_whole(groups.ids[entries.rows], units, classes.astype(np.intp))
+    starts_piece = entries.starts_piece | np.append(True, ids[1:] != ids[:-1])
+    return starts_piece, pd.factorize(np.where(ids >= 0, ids, -1 - units))[0]
+
+
+def _turns(ranks: AnyArray, sizes: AnyArray) -> AnyArray:
+    """Each unit's turn, rank by rank. `sizes` counts the ranks, of which the last is not dealt."""
+    turns = np.empty(len(ranks), dtype=np.int64)
+    turns[np.argsort(ranks, kind="stable")] = np.arange(len(ranks))
+    # A class too small for every fold starts at the first, which may be the only one judged.
+    restarts = np.arange(len(sizes)) * _WHOLE_ROUNDS - (np.cumsum(sizes) - sizes)
+    shifts = np.where(sizes < MOST_FOLDS, restarts, len(sizes) * _WHOLE_ROUNDS)
+    is_kept_back = ranks == len(sizes) - 1
+    return np.where(is_kept_back, NEVER_HELD_OUT, turns + shifts[ranks]).astype(np.uint32)
+
+
 class Design:
     """The rows as pieces in random order, each with its turn in the dealing of folds.
 
@@ -67,6 +92,8 @@ class Design:
     ----------
     rows, values, weights : arrays of shape (n_pieces,)
         A row of the table, its target, and the summed weight.
+    units, turns, strata : arrays of shape (n_pieces,)
+        Its unit, that unit's turn, and the class that it is dealt with.
     observations : array of shape (n_pieces,)
         The weights with extreme ones capped, in multiples of `unit`.
     unit : float
@@ -81,12 +108,7 @@ class Design:
         self.groups, self.n_classes, self.features = groups, data.n_classes, data.features
         self._entries = entries = arrange(data, groups and groups.ids, seed, n_threads)
         self.has_ties, self.is_tally = entries.has_ties, entries.is_tally
-        starts_piece, units = entries.starts_piece, np.cumsum(entries.starts_unit) - 1
-        if groups is not None:
-            classes = data.values[entries.rows] * bool(data.n_classes)
-            ids = _with_copies_whole(groups.ids[entries.rows], units, classes.astype(np.intp))
-            starts_piece = starts_piece | np.append(True, ids[1:] != ids[:-1])
-            units = pd.factorize(np.where(ids >= 0, ids, -1 - units))[0]
+        starts_piece, units = _pieces_and_units(data, entries, groups)
         self._starts = starts = np.flatnonzero(starts_piece)
         self.rows, self.units = entries.rows[starts], units[starts]
         self.values, self.weights = data.values[self.rows], np.add.reduceat(entries.weights, starts)
@@ -111,8 +133,8 @@ class Design:
         self.centre = float((shares * values).sum())
         self.deviation = float(np.sqrt((shares * (values - self.centre) ** 2).sum())) or 1.0
         scores = self.tempered(self.values)
-        tail = np.abs(scores) > _TAIL
-        if (shares[tail] * scores[tail] ** 2).sum() > 0.5:
+        tail = np.abs(scores) > _TAIL_DEVIATIONS
+        if (shares[tail] * scores[tail] ** 2).sum() > _TAIL_VARIANCE:
             self.strata = tail.astype(np.int16)
 
     def tempered(self, values: Floats) -> Floats:
@@ -120,34 +142,32 @@ class Design:
         return np.asarray((values.clip(*self.limits) - self.centre) / self.deviation)
 
     def _deal(self, too_heavy: AnyArray | None) -> None:
-        """Units take turns class by class. A mixed unit goes with its rarest class."""
+        """Units take turns class by class, from the rarest."""
         n_strata = int(self.strata.max()) + 1
-        one_each = self.n_units == len(self)
-        if one_each:
-            self._n_units_with = np.bincount(self.strata)
-        else:
-            self._n_units_with = np.bincount(
-                pd.unique(self.units * n_strata + self.strata) % n_strata
-            )
+        self._n_units_with = self._count_units_by_stratum(n_strata)
+        ranks = self._rarity_ranks(n_strata)
+        if too_heavy is not None:
+            ranks[self.units[too_heavy]] = n_strata
+        sizes = np.bincount(ranks, minlength=n_strata + 1)
+        self.turns: AnyArray = _turns(ranks, sizes)[self.units]
+        self._n_dealt = sizes[:-1][sizes[:-1] > 0]
+
+    def _count_units_by_stratum(self, n_strata: int) -> AnyArray:
+        if self.n_units == len(self):
+            return np.bincount(self.strata)
+        return np.bincount(pd.unique(self.units * n_strata + self.strata) % n_strata)
+
+    def _rarity_ranks(self, n_strata: int) -> AnyArray:
+        """For each unit, the rank of its rarest class; `n_strata` if it is always trained on."""
         by_rarity = np.argsort(self._n_units_with, kind="stable")
-        ranks = np.argsort(by_rarity).astype(np.int16)[self.strata]
-        if not one_each:
+        ranks: AnyArray = np.argsort(by_rarity).astype(np.int16)[self.strata]
+        if self.n_units != len(self):
             rarest = np.full(self.n_units, n_strata, dtype=np.int16)
             np.minimum.at(rarest, self.units, ranks)
             ranks = rarest
         # The only unit of a class is always trained on.
         ranks[(self._n_units_with[by_rarity] < 2)[ranks]] = n_strata
-        if too_heavy is not None:
-            ranks[self.units[too_heavy]] = n_strata
-        sizes = np.bincount(ranks, minlength=n_strata + 1)
-        turns = np.empty(self.n_units, dtype=np.int64)
-        turns[np.argsort(ranks, kind="stable")] = np.arange(self.n_units)
-        # A class too small for every fold starts at the first, which may be the only one judged.
-        restarts = np.arange(len(sizes)) * _WHOLE_ROUNDS - (np.cumsum(sizes) - sizes)
-        shifts = np.where(sizes < MOST_FOLDS, restarts, len(sizes) * _WHOLE_ROUNDS)
-        turns = np.where(ranks == n_strata, NEVER_HELD_OUT, turns + shifts[ranks])
-        self.turns: AnyArray = turns.astype(np.uint32)[self.units]
-        self._n_dealt = sizes[:-1][sizes[:-1] > 0]
+        return ranks
 
     @property
     def can_hold_out(self) -> bool:
@@ -178,18 +198,14 @@ class Design:
         if self.is_tally:
             return row_weights(None)
         usual, least = row_weights(self._entries.weights)
-        total = float(self.observations.sum()) * self.unit
+        # However heavy ten people are, this share of all the weight is enough.
+        enough = float(self.observations.sum()) * self.unit / LEAST_ROWS
         if self.groups is None:
-            return usual, max(least, min(LEAST_ROWS * self.unit, total / LEAST_ROWS) * (1 - 1e-9))
+            return usual, max(least, min(LEAST_ROWS * self.unit, enough) * ROUNDING_SLACK)
         if self.n_units < _GROUPS_OF_PEOPLE and self.groups.source is None:
             return usual, least
-        return usual, max(
-            least,
-            min(
-                row_weights(np.bincount(self.units, self.weights).astype(np.float64))[1],
-                total / LEAST_ROWS,
-            ),
-        )
+        _, of_ten_units = row_weights(np.bincount(self.units, self.weights).astype(np.float64))
+        return usual, max(least, min(of_ten_units, enough))
 
     def held_out_by(self, n_members: int, n_folds: int) -> AnyArray:
         """For each piece, whether it is in one of the first `n_members` folds."""
@@ -199,21 +215,23 @@ class Design:
         """The held-out pieces, or a sample of about `most` that keeps enough of each class."""
         pieces = np.flatnonzero(held_out) if self.can_hold_out else np.arange(0)
         if most is not None and len(pieces) > most:
-            strata, n_each = (
-                self.strata[pieces],
-                min(_JUDGES_A_CLASS, most // len(self._n_units_with)),
-            )
-            sampled = np.bincount(strata[:most], minlength=len(self._n_units_with))
-            extras = [
-                pieces[most:][strata[most:] == stratum][: n_each - sampled[stratum]]
-                for stratum in np.flatnonzero(sampled < n_each)
-            ]
-            pieces = np.concatenate([pieces[:most], *extras])
+            pieces = self._sample(pieces, most)
         strata, weights = self.strata[pieces], self.observations[pieces]
         totals = np.bincount(self.strata, self.observations)
         weights = weights * totals[strata] / np.bincount(strata, weights)[strata]
         observations = weights * self._n_independent(pieces) / (weights.sum() or 1)
         return Judges(pieces, weights * self.unit, self.units[pieces], observations)
+
+    def _sample(self, pieces: AnyArray, most: int) -> AnyArray:
+        """The first `most` pieces, and later ones of each class that has too few among them."""
+        strata, n_strata = self.strata[pieces], len(self._n_units_with)
+        n_each = min(_JUDGES_A_CLASS, most // n_strata)
+        sampled = np.bincount(strata[:most], minlength=n_strata)
+        extras = [
+            pieces[most:][strata[most:] == stratum][: n_each - sampled[stratum]]
+            for stratum in np.flatnonzero(sampled < n_each)
+        ]
+        return np.concatenate([pieces[:most], *extras])
 
     def _n_independent(self, pieces: AnyArray) -> float:
         """Between the number of units, if each has one target, and of pieces, if they are alike."""

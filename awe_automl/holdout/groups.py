@@ -10,7 +10,9 @@ from awe_automl.data import AnyArray
 from awe_automl.data.columns import Column
 
 # Among many identifiers, one with this share of the rows stands for "unknown".
-_PLACEHOLDER_SHARE, _MANY = 0.2, 20
+_PLACEHOLDER_SHARE, _MANY_IDENTIFIERS = 0.2, 20
+# A joined group with more of the rows than this would swamp whichever fold it fell in.
+_LARGEST_JOINED_SHARE = 1 / 4
 
 
 class Groups(NamedTuple):
@@ -41,13 +43,14 @@ def read_groups(groups: Any, n_rows: int) -> AnyArray | None:
 
 
 def _repeats_of(column: Column) -> AnyArray | None:
+    """Each row's id where its value repeats, and -1 elsewhere; None if no value does."""
     column = column.as_categories()
     if column.ids is None:
         return None
     sizes = np.bincount(column.ids + 1)
     repeated = sizes > 1
-    repeated[0] = False
-    if np.count_nonzero(sizes) >= _MANY:
+    repeated[0] = False  # missing values
+    if np.count_nonzero(sizes) >= _MANY_IDENTIFIERS:
         repeated &= sizes < _PLACEHOLDER_SHARE * len(column.ids)
     return np.where(repeated[column.ids + 1], column.ids, -1) if repeated.any() else None
 
@@ -71,16 +74,17 @@ def _largest(ids: AnyArray) -> int:
 def joined_if_apart(first: AnyArray, second: AnyArray) -> AnyArray | None:
     """Groups that keep both kinds whole; None if they chain up, and leave little to hold out."""
     joined = _linked(first, second)
-    return joined if _largest(joined) <= max(_largest(first), len(first) / 4) else None
+    allowed = max(_largest(first), _LARGEST_JOINED_SHARE * len(first))
+    return joined if _largest(joined) <= allowed else None
 
 
 def groups_of(given: AnyArray | None, identifiers: Sequence[Column]) -> Groups | None:
     """The given groups, joined wherever an identifier repeats across them."""
     ids, names = given, []
     for column in identifiers:
-        if (own := _repeats_of(column)) is None:
+        if (repeats := _repeats_of(column)) is None:
             continue
-        if (joined := own if ids is None else joined_if_apart(ids, own)) is not None:
+        if (joined := repeats if ids is None else joined_if_apart(ids, repeats)) is not None:
             ids = joined
             names.append(column.name)
     return None if ids is None else Groups(ids, " and ".join(names) if given is None else None)

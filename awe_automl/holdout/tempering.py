@@ -10,8 +10,13 @@ _LEAST_VOICES, _USUAL_ROWS = 50, 10
 # A stray target is this many times the range of the others away from them.
 _STRAY_GAP = 5
 # Typing errors are rare: more extreme values than this are a feature of the data.
-_MOST_STRAYS, _ROWS_A_STRAY, _LEAST_ROWS = 10, 1000, 30
+_MOST_STRAYS, _ROWS_A_STRAY = 10, 1000
+# Fewer targets do not show their range well enough to call any of them stray.
+_LEAST_TARGETS = 30
+# Extreme rows that are so unlikely to be as close by chance are explained by a feature.
 _UNLIKELY = 1e-3
+# A least weight is lowered by this factor, so that rounding cannot fail a sum that equals it.
+ROUNDING_SLACK = 1 - 1e-9
 
 
 def _weight_cap(weights: Floats) -> float:
@@ -31,8 +36,8 @@ def capped_weights(weights: Floats, classes: AnyArray) -> Floats:
         return weights
     order = np.argsort(classes, kind="stable")
     capped = weights.copy()
-    for own in np.split(order, np.flatnonzero(np.diff(classes[order])) + 1):
-        capped[own] = np.minimum(weights[own], _weight_cap(weights[own]))
+    for of_class in np.split(order, np.flatnonzero(np.diff(classes[order])) + 1):
+        capped[of_class] = np.minimum(weights[of_class], _weight_cap(weights[of_class]))
     return capped
 
 
@@ -41,15 +46,15 @@ def row_weights(weights: Floats | None) -> tuple[float, float]:
     if weights is None:
         return 1.0, float(LEAST_ROWS)
     capped = capped_weights(weights, np.zeros(len(weights), dtype=np.int16))
-    heaviest = float(np.sort(capped)[-LEAST_ROWS:].sum()) * (1 - 1e-9)
+    heaviest = float(np.sort(capped)[-LEAST_ROWS:].sum()) * ROUNDING_SLACK
     return float(capped.mean()), max(heaviest, min(LEAST_ROWS, float(capped.sum()) / LEAST_ROWS))
 
 
 def _are_alike(rows: AnyArray, codes: Codes, binning: Binning) -> bool:
     """Whether these rows are closer in some feature than chance allows."""
-    own = codes[rows]
+    their_codes = codes[rows]
     for column, bins, low, high in zip(
-        codes.T, binning.features, own.min(axis=0), own.max(axis=0), strict=True
+        codes.T, binning.features, their_codes.min(axis=0), their_codes.max(axis=0), strict=True
     ):
         if low == high or high < bins.n_ordered:
             share = np.mean((low <= column) & (column <= high))
@@ -61,7 +66,7 @@ def _are_alike(rows: AnyArray, codes: Codes, binning: Binning) -> bool:
 def usual_range(values: Floats, codes: Codes, binning: Binning) -> tuple[float, float]:
     """The range of the targets, without a few far from the rest that no feature accounts for."""
     low, high = float(values.min()), float(values.max())
-    if len(values) < _LEAST_ROWS:
+    if len(values) < _LEAST_TARGETS:
         return low, high
     most = min(_MOST_STRAYS, 1 + len(values) // _ROWS_A_STRAY)
     ends = np.partition(values, [most, len(values) - most - 1])
