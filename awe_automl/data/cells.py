@@ -13,9 +13,13 @@ from awe_automl import _core
 from awe_automl.data import AnyArray, Floats, Ids
 from awe_automl.data.date_text import to_seconds
 
+# The documented limits of a table. Positions of rows fit 32 bits, and those of columns 16.
 MAX_ROWS = 200_000_000
 MAX_COLUMNS = 30_000
-_EXACT_INTEGERS = 2**53
+_EXACT_INTEGERS = 2**53  # from here on, a float cannot tell neighbouring integers apart
+# Asking pandas for a column costs as much as converting a few dozen cells. So a frame is converted
+# whole if it has only a few rows, or holds plain numbers and is short enough for a cheap copy.
+_MOST_ROWS_AS_OBJECTS, _MOST_ROWS_AS_FLOATS = 8, 10_000
 
 
 @dataclass(slots=True)
@@ -84,10 +88,9 @@ def _from_rows(rows: Sequence[Any]) -> pd.DataFrame | AnyArray:
 def columns_of(X: pd.DataFrame | AnyArray, typed_already: bool = False) -> list[Cells]:
     """The cells of each column. `typed_already` says that the columns' own types do not matter."""
     if isinstance(X, pd.DataFrame):
-        # Asking pandas for a column costs as much as converting a few dozen cells.
-        if typed_already and len(X) <= 8:
+        if typed_already and len(X) <= _MOST_ROWS_AS_OBJECTS:
             X = X.to_numpy(dtype=object)
-        elif len(X) < 10_000 and _holds_only_small_numbers(X):
+        elif len(X) < _MOST_ROWS_AS_FLOATS and _holds_only_small_numbers(X):
             X = X.to_numpy(dtype=np.float64)
         else:
             return [cells_of(column) for _, column in X.items()]
@@ -120,7 +123,11 @@ def cells_of(column: "pd.Series[Any] | AnyArray") -> Cells:
         if dtype.kind == "f" or (dtype.kind in "iu" and _fits_in_floats(values)):
             return Cells(values.astype(np.float64, copy=False))
         return Cells(*_core.split_objects(values.astype(object, copy=False)))
-    series: Any = column if isinstance(column, pd.Series) else pd.Series(column)
+    return _cells_of_series(column if isinstance(column, pd.Series) else pd.Series(column), dtype)
+
+
+def _cells_of_series(series: Any, dtype: Any) -> Cells:
+    """For times, and the types that pandas and Arrow add to NumPy's."""
     if isinstance(dtype, pd.CategoricalDtype):
         ids = series.array.codes.astype(np.int32)
         return Cells(

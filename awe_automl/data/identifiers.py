@@ -49,17 +49,41 @@ class _NameRule(NamedTuple):
     least_number: float = -np.inf  # of the median: small numbers under this name are counts
 
 
+# The distinct values that a name needs, by how sure a sign it is. With fewer, it may be a category.
+_IF_CERTAIN, _IF_LIKELY, _IF_VAGUE = 3, 10, 20
+# Under a name that may also mean "number of", smaller numbers are counts. A telephone number has
+# seven digits or more.
+_LEAST_SERIAL, _LEAST_TELEPHONE = 1000, 10**6
+# Distinct values as a share of the rows. A case's id may span 200 rows, but its number only 10:
+# "visit_no" may as well count each patient's visits.
+_CASE_ID_SHARE, _CASE_NUMBER_SHARE = 0.005, 0.1
+# At this share, values hardly repeat. It leaves room for stray duplicates.
+_NEARLY_ALL = 0.9
 _NAME_RULES = [
-    _NameRule(rf"(.*_)?({_PERSON}|{_REGISTER})_?({_ID})|id_?({_PERSON}|{_REGISTER})", 3),
-    _NameRule(rf"{_WHOSE}({_PERSONAL})(_?({_ID}|{_NO}|{_NUMBER}))?", 3),
-    _NameRule(rf"(.*_)?(({_PERSON}|{_REGISTER})_?({_NO})|({_PERSON})_?(name|code))", 10),
-    _NameRule(r"id|pid|uid|uuid|guid|unnamed", 10),
-    _NameRule(rf"(.*_)?({_PERSON}|{_REGISTER})_?({_NUMBER})", 10, least_number=1000),
-    _NameRule(rf"{_WHOSE}({_CONTACT})(_?({_ID}|{_NO}|{_NUMBER}))?", 20, least_number=10**6),
-    _NameRule(rf"{_PERSON}|subject|account|name", 20),
-    _NameRule(rf"(.*_)?({_CASE})_?({_ID})|id_?({_CASE})", 20, 0.005),
-    _NameRule(rf"(.*_)?({_CASE})_?({_NO}|{_NUMBER}|code)|index|idx|row|ref|reference", 20, 0.1),
-    _NameRule(r"(.*_)?(id|index|idx|key|row|uuid)|(.*_)?id_.*|seq|sequence|counter|s_?no", 20, 0.9),
+    _NameRule(rf"(.*_)?({_PERSON}|{_REGISTER})_?({_ID})|id_?({_PERSON}|{_REGISTER})", _IF_CERTAIN),
+    _NameRule(rf"{_WHOSE}({_PERSONAL})(_?({_ID}|{_NO}|{_NUMBER}))?", _IF_CERTAIN),
+    _NameRule(rf"(.*_)?(({_PERSON}|{_REGISTER})_?({_NO})|({_PERSON})_?(name|code))", _IF_LIKELY),
+    _NameRule(r"id|pid|uid|uuid|guid|unnamed", _IF_LIKELY),
+    _NameRule(
+        rf"(.*_)?({_PERSON}|{_REGISTER})_?({_NUMBER})", _IF_LIKELY, least_number=_LEAST_SERIAL
+    ),
+    _NameRule(
+        rf"{_WHOSE}({_CONTACT})(_?({_ID}|{_NO}|{_NUMBER}))?",
+        _IF_VAGUE,
+        least_number=_LEAST_TELEPHONE,
+    ),
+    _NameRule(rf"{_PERSON}|subject|account|name", _IF_VAGUE),
+    _NameRule(rf"(.*_)?({_CASE})_?({_ID})|id_?({_CASE})", _IF_VAGUE, _CASE_ID_SHARE),
+    _NameRule(
+        rf"(.*_)?({_CASE})_?({_NO}|{_NUMBER}|code)|index|idx|row|ref|reference",
+        _IF_VAGUE,
+        _CASE_NUMBER_SHARE,
+    ),
+    _NameRule(
+        r"(.*_)?(id|index|idx|key|row|uuid)|(.*_)?id_.*|seq|sequence|counter|s_?no",
+        _IF_VAGUE,
+        _NEARLY_ALL,
+    ),
 ]
 # Keys of things. They may be opaque, or have one row each in a summary, and still are features.
 _THING = re.compile(
@@ -80,8 +104,16 @@ _MEASURE = re.compile(
     r"|depth|distance|area|weight|temp|temperature|speed|price|cost|amount|income|salary|score"
     r"|count|quantity|value|percent|percentile|unit|sale|volume|mile|km|sqft|rpm)s?)\b"
 )
+# Fewer values can all differ by chance, so it takes a name or a pattern to make them identifiers.
 _LEAST_VALUES = 20
-_SAMPLE = 32
+# Every column is looked at, so patterns are tried on only so many of its values; and on fewer
+# still where nothing else speaks for an identifier.
+_N_SAMPLED, _N_GLANCED_AT = 32, 3
+# A count, such as the number of accounts, is up to 3 in most rows. That says something only of a
+# column with over 10 values: a few people can be numbered 1, 2, 3 too.
+_SMALL_COUNT, _FEW_NUMBERS = 3, 10
+# No measurement fills half of its range without one repeat. A sample of a counter still does.
+_LEAST_RANGE_FILLED = 0.5
 
 
 @lru_cache(maxsize=4096)
@@ -110,45 +142,49 @@ def _identifies_by_words(column: Column, is_summary_key: bool) -> bool:
         return False
     rule = _rule_for(column.name)
     if len(column.words) < _LEAST_VALUES and not (
-        rule or _mostly_match(_PERSONAL_VALUE, column.words[:3])
+        rule or _mostly_match(_PERSONAL_VALUE, column.words[:_N_GLANCED_AT])
     ):
         return False
     sizes = np.bincount(column.ids + 1)[1:]
-    sample = [column.words[word] for word in np.flatnonzero(sizes)[:_SAMPLE]]
+    sample = [column.words[word] for word in np.flatnonzero(sizes)[:_N_SAMPLED]]
     if _mostly_match(_PERSONAL_VALUE, sample):
         return True
     if is_summary_key and (rule is None or rule.least_share > 0):
         return False
     sizes = sizes[sizes > 0]
-    hardly_repeats = len(sizes) > 0.9 * sizes.sum() or (len(sizes) > _SAMPLE and sizes.max() <= 2)
+    at_most_pairs = len(sizes) > _N_SAMPLED and sizes.max() <= 2
+    hardly_repeats = len(sizes) > _NEARLY_ALL * sizes.sum() or at_most_pairs
     is_opaque = _mostly_match(_OPAQUE_VALUE, sample) and not _THING.search(_words_of(column.name))
-    return (len(sizes) >= _LEAST_VALUES and (hardly_repeats or is_opaque)) or _name_fits(
-        column.name, sizes
-    )
+    if len(sizes) >= _LEAST_VALUES and (hardly_repeats or is_opaque):
+        return True
+    return _name_fits(column.name, sizes)
+
+
+def _starts_like_a_counter(numbers: Floats) -> bool:
+    """Whether the first numbers, leaving out NaN, are whole and all differ."""
+    head = [number for number in numbers[:_N_SAMPLED].tolist() if number == number]
+    return all(map(float.is_integer, head)) and len(set(head)) == len(head)
 
 
 def _identifies_by_numbers(column: Column, may_be_counter: bool) -> bool:
     assert column.numbers is not None
-    if (rule := _rule_for(column.name)) is None:
-        head = [number for number in column.numbers[:_SAMPLE].tolist() if number == number]
-        if not (
-            may_be_counter and all(map(float.is_integer, head)) and len(set(head)) == len(head)
-        ):
-            return False
+    rule = _rule_for(column.name)
+    if rule is None and not (may_be_counter and _starts_like_a_counter(column.numbers)):
+        return False
     numbers = column.numbers[np.isfinite(column.numbers)]
     if not len(numbers) or (numbers != np.floor(numbers)).any():
         return False
     ids, distinct = pd.factorize(numbers)
     sizes = np.bincount(ids)
-    # A count, such as the number of accounts, has a few small values in most rows.
-    is_count = len(distinct) > 10 and sizes[distinct <= 3].sum() > len(numbers) / 2
+    mostly_small = sizes[distinct <= _SMALL_COUNT].sum() > len(numbers) / 2
+    is_count = len(distinct) > _FEW_NUMBERS and mostly_small
     is_count |= rule is not None and np.median(numbers) < rule.least_number
     if _name_fits(column.name, sizes) and not is_count:
         return True
-    # No measurement fills half of its range without one repeat. A sample of a counter still does.
     return bool(
         may_be_counter
-        and len(distinct) == len(numbers) >= max(_LEAST_VALUES, np.ptp(numbers) / 2)
+        and len(distinct) == len(numbers)
+        and len(numbers) >= max(_LEAST_VALUES, _LEAST_RANGE_FILLED * np.ptp(numbers))
         and (column.name == "X" or not _MEASURE.search(_words_of(column.name).replace("_", " ")))
     )
 

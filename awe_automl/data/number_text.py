@@ -32,8 +32,11 @@ _SYMBOLS = re.compile(rf"^([+(-]?)\s*(?:{_CURRENCY})\s*|\s*[%$€£¥₹₩₽�
 _UNIT = re.compile(r"(.*[\d)])\s*((?:°|[^\W\d_])(?:[^\W\d_]|[°²³/.]){0,11})")
 # A unit that scales the number, and so cannot be taken off without changing it.
 MULTIPLIERS = ("k", "m", "mm", "mn", "bn", "b", "thousand", "million", "billion", "lakh", "crore")
+# In a unit as short as "ms", a last "s" is no plural.
+_LONGEST_SYMBOL = 2
+_TO_FULL_WIDTH = 0xFEE0  # from an ASCII character's code to its full-width form's
 # The minus sign, and the full-width digits and marks.
-_AS_ASCII = {0x2212: "-"} | {0xFF0B + i: chr(0x2B + i) for i in range(15)}
+_AS_ASCII = {0x2212: "-"} | {ord(char) + _TO_FULL_WIDTH: char for char in "+,-./0123456789"}
 # Leading zeros, or more digits than a float holds, make a code of what looks like a number.
 FLOAT_DIGITS = 16
 CODE_PATTERN = rf"^(0\d+|\d{{{FLOAT_DIGITS + 1},}})$"
@@ -89,7 +92,9 @@ def read_numeral(text: str) -> Numeral | None:
         return numeral
     if (found := _UNIT.fullmatch(bare)) and (numeral := _read_signed(found[1])):
         unit = folded(found[2])
-        return numeral._replace(unit=unit.removesuffix("s") if len(unit) > 2 else unit)
+        return numeral._replace(
+            unit=unit.removesuffix("s") if len(unit) > _LONGEST_SYMBOL else unit
+        )
     return None
 
 
@@ -102,7 +107,7 @@ def _read_signed(text: str) -> Numeral | None:
 
 def shared_unit(numerals: Sequence[Numeral]) -> str | None:
     """The unit of most of these numerals, if none has another."""
-    units = [own.unit for own in numerals if own.unit]
+    units = [numeral.unit for numeral in numerals if numeral.unit]
     return units[0] if 2 * len(units) > len(numerals) and len(set(units)) == 1 else None
 
 

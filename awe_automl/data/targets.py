@@ -9,8 +9,12 @@ from sklearn.exceptions import DataConversionWarning
 
 from awe_automl.data import AnyArray, Floats, show_few
 
+# A model's size grows with its classes, and a target with more is likelier to hold amounts.
 MAX_CLASSES = 1000
-_FEW_VALUES = 20
+# Up to so many whole numbers are taken for labels. More could as well be counts.
+_MOST_NUMBERED_CLASSES = 20
+# Squares must be summed, and a float ends near 1e308.
+_LARGEST_TARGET = 1e150
 
 
 def as_vector(y: Any, n_rows: int | None = None) -> AnyArray:
@@ -96,7 +100,7 @@ def read_numbers(y: AnyArray) -> Floats:
             f"A regressor needs numbers as y; got {show_few(pd.unique(y).tolist(), 3)}. "
             "Use a classifier for labels."
         ) from None
-    if not (np.abs(numbers) < 1e150).all():
+    if not (np.abs(numbers) < _LARGEST_TARGET).all():
         raise ValueError("y contains infinity or a value too large to square. Drop or cap it.")
     return numbers
 
@@ -129,4 +133,4 @@ def task_of(y: AnyArray) -> str | None:
         return "classification"
     if (y != np.floor(y)).any():
         return "regression"
-    return "classification" if len(pd.unique(y)) <= _FEW_VALUES else None
+    return "classification" if len(pd.unique(y)) <= _MOST_NUMBERED_CLASSES else None
