@@ -19,37 +19,42 @@ _STEM = f"awe_automl-{__version__}"
 ARCHIVE = f"wheels/{_STEM}.tar.gz"
 _PINNED = ("mlflow", "numpy", "pandas", "pyarrow", "scikit-learn", "scipy")
 _SOURCE = re.compile(r".*\.(py|pyi|typed|html|toml|cpp|hpp)")
+# A wheel holds these inside the package, and an sdist has their files elsewhere.
+_MOVED_FOLDERS = ("build_inputs", "search_spaces")
+# Every entry has one date. Zip files, and so wheels built from these, cannot date from 1970.
+_ENTRY_TIME = 1_600_000_000
+# zlib's own balance of size and time. tarfile would use the slowest level.
+_COMPRESSION_LEVEL = 6
 
 
-@cache
-def source_archive() -> bytes:
-    """An sdist of the installed package. A wheel holds what builds it, and so does a checkout."""
+def _source_files() -> dict[str, Path]:
+    """By their names in an sdist. A wheel holds what builds it, and so does a checkout."""
     installed = (_PACKAGE / "build_inputs").is_dir()
     inputs = _PACKAGE / "build_inputs" if installed else _PACKAGE.parent
     spaces = (_PACKAGE if installed else inputs) / "search_spaces"
     files = {name: inputs / name for name in ("pyproject.toml", "CMakeLists.txt", "README.md")}
-    for name, folder in {
-        "native": inputs / "native",
-        "search_spaces": spaces,
-        "awe_automl": _PACKAGE,
-    }.items():
+    folders = {"native": inputs / "native", "search_spaces": spaces, "awe_automl": _PACKAGE}
+    for name, folder in folders.items():
         for path in sorted(folder.rglob("*")):
             relative = path.relative_to(folder)
-            if _SOURCE.fullmatch(path.name) and relative.parts[0] not in (
-                "build_inputs",
-                "search_spaces",
-            ):
+            if _SOURCE.fullmatch(path.name) and relative.parts[0] not in _MOVED_FOLDERS:
                 files[f"{name}/{relative.as_posix()}"] = path
-    contents = {name: path.read_bytes() for name, path in files.items()}
+    return files
+
+
+@cache
+def source_archive() -> bytes:
+    """An sdist of the installed package."""
+    contents = {name: path.read_bytes() for name, path in _source_files().items()}
     contents["PKG-INFO"] = (
         f"Metadata-Version: 2.1\nName: awe-automl\nVersion: {__version__}\n".encode()
     )
     stream = io.BytesIO()
-    with tarfile.open(fileobj=stream, mode="w:gz", compresslevel=6) as archive:
+    with tarfile.open(fileobj=stream, mode="w:gz", compresslevel=_COMPRESSION_LEVEL) as archive:
         for name, content in contents.items():
-            # A bare entry says nothing of this machine's users. Zip files cannot date from 1970.
+            # A bare entry says nothing of this machine's users.
             entry = tarfile.TarInfo(f"{_STEM}/{name}")
-            entry.size, entry.mtime = len(content), 1_600_000_000
+            entry.size, entry.mtime = len(content), _ENTRY_TIME
             archive.addfile(entry, io.BytesIO(content))
     return stream.getvalue()
 
@@ -59,9 +64,10 @@ def with_archive(conda_env: Any) -> dict[str, Any]:
     is_path = isinstance(conda_env, (str, os.PathLike))
     given = yaml.safe_load(Path(conda_env).read_bytes()) if is_path else conda_env
     dependencies = given.get("dependencies", [])
-    from_conda = [own for own in dependencies if not (isinstance(own, dict) and "pip" in own)]
-    from_pip = [name for own in dependencies if own not in from_conda for name in own["pip"]]
-    if not any(re.match(r"pip\b(?!-)", str(own)) for own in from_conda):
+    pip_sections = [entry for entry in dependencies if isinstance(entry, dict) and "pip" in entry]
+    from_conda = [entry for entry in dependencies if entry not in pip_sections]
+    from_pip = [name for section in pip_sections for name in section["pip"]]
+    if not any(re.match(r"pip\b(?!-)", str(package)) for package in from_conda):
         from_conda.append("pip")
     return {
         **given,

@@ -9,6 +9,10 @@ import pandas as pd
 from awe_automl.data import show_few
 from awe_automl.drawing import DOWN, GREY, UP, axes_for, draw_bars, plain
 
+_MARKER_SIZE = 4  # in points; smaller than Matplotlib's, as trials crowd near the best score
+_LONGEST_TICK = 16  # in characters, so that the values fit side by side
+_MOST_NAMES_SHOWN = 20  # a message lists the parameters to choose from, within a few lines
+
 
 def _completed(search: Any) -> pd.DataFrame:
     trials = pd.DataFrame(search.cv_results_)
@@ -18,15 +22,15 @@ def _completed(search: Any) -> pd.DataFrame:
 def plot_history(search: Any, ax: Any = None) -> Any:
     """The score of each completed trial, and the best so far."""
     trials, ax = _completed(search), axes_for(ax)
-    for (family, own), colour in zip(
+    for (family, of_family), colour in zip(
         trials.groupby("family"), (DOWN, UP, GREY, "black"), strict=False
     ):
         ax.plot(
-            own["number"],
-            own["mean_test_score"],
+            of_family["number"],
+            of_family["mean_test_score"],
             "o",
             color=colour,
-            markersize=4,
+            markersize=_MARKER_SIZE,
             label=plain(family),
         )
     ax.step(
@@ -58,11 +62,13 @@ def plot_fit_chart(search: Any, parameter: str, ax: Any = None) -> Any:
     trials = _completed(search)
     known = [name.removeprefix("param_") for name in trials if str(name).startswith("param_")]  # type: ignore[attr-defined]
     if parameter not in known:
-        raise ValueError(f"No trial set {parameter!r}. Name one of {show_few(known, 20)}.")
-    trials = trials[[parameter in own for own in trials["params"]]]
-    values = [own[parameter] for own in trials["params"]]
+        raise ValueError(
+            f"No trial set {parameter!r}. Name one of {show_few(known, _MOST_NAMES_SHOWN)}."
+        )
+    trials = trials[[parameter in tried for tried in trials["params"]]]
+    values = [tried[parameter] for tried in trials["params"]]
     numeric = all(isinstance(value, Real) and not isinstance(value, bool) for value in values)
-    positions = np.array(values if numeric else [plain(value, 16) for value in values])
+    positions = np.array(values if numeric else [plain(value, _LONGEST_TICK) for value in values])
     order, ax = np.argsort(positions, kind="stable"), axes_for(ax)
     # Lines would mislead where other parameters vary too.
     style = "o-" if numeric and len(known) == 1 else "o"
@@ -75,7 +81,7 @@ def plot_fit_chart(search: Any, parameter: str, ax: Any = None) -> Any:
             trials[column].to_numpy()[order],
             style,
             color=colour,
-            markersize=4,
+            markersize=_MARKER_SIZE,
             label=name,
         )
     ax.set(xlabel=plain(parameter), ylabel=plain(search.scoring_))
