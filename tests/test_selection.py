@@ -5,6 +5,7 @@ from sklearn.linear_model import Ridge
 
 from awe_automl import BinaryVoteSelector, LinearSubsetSelector, SubmodelFeatures
 from awe_automl.estimators.selection.linear import fit_ridges
+from awe_automl.estimators.selection.proposing import propose
 from tests.support import SELECTORS, golden, make
 
 ORIGINAL_DEFAULTS = {"preselect": None, "subsample": 0.7, "oob_score": True}
@@ -25,7 +26,10 @@ def test_votes_match_the_original(case):
 def fitted_on_undrawn_rows(selector, X, y, n_draws, seed):
     """The original fits and scores on the rows that were not drawn."""
     counts, subsets = (
-        np.concatenate(part) for part in zip(*selector._draws(X, y, n_draws, seed), strict=True)
+        np.concatenate(part)
+        for part in zip(
+            *propose(X, y, selector._draw_settings()._replace(n_draws=n_draws), seed), strict=True
+        )
     )
     undrawn = (counts == 0).astype(float)
     coefficients, losses = fit_ridges(X, y, subsets, undrawn, undrawn, selector.l2)

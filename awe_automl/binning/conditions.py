@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from awe_automl.binning.coding import Binning, FeatureBins
-from awe_automl.binning.published_lists import exact_text
 from awe_automl.data import AnyArray, Floats, Word
 from awe_automl.data.cells import cells_of
 from awe_automl.data.columns import read_column
 from awe_automl.data.date_text import from_seconds
+from awe_automl.data.number_text import exact_text
 from awe_automl.data.table import Table
 
 _MOST_LISTED = 5

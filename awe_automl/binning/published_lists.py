@@ -12,6 +12,7 @@ from awe_automl.binning.edges import published_binning
 from awe_automl.data import Codes, Floats, show_few
 from awe_automl.data.cells import as_frame_or_array
 from awe_automl.data.columns import MIXED, NUMBER, as_word
+from awe_automl.data.number_text import exact_text
 from awe_automl.data.table import Table, column_names, positions_of, type_table
 
 CategoricalBins = list[tuple[int, dict[int, str]]]
@@ -119,15 +120,6 @@ def prebinned_binning(
             FeatureBins(column.name, NUMBER, None, tuple(range(n_codes)), labels=tuple(labels))
         )
     return Binning.for_table(table, features)
-
-
-def exact_text(number: float) -> str:
-    """The shortest text that reads back as exactly this number."""
-    return (
-        str(int(number))
-        if float(number).is_integer() and abs(number) < 1e18
-        else repr(float(number))
-    )
 
 
 def interval_text(low: float, high: float) -> str:

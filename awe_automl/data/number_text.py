@@ -141,3 +141,12 @@ def marks_in(numerals: Iterable[Numeral]) -> Marks:
 def marks_for(decimal: str) -> Marks:
     """The marks meant by a user who names the decimal one."""
     return Marks(decimal, "," if decimal == "." else ".")
+
+
+def exact_text(number: float) -> str:
+    """The shortest text that reads back as exactly this number."""
+    return (
+        str(int(number))
+        if float(number).is_integer() and abs(number) < 1e18
+        else repr(float(number))
+    )

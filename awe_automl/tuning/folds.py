@@ -19,6 +19,7 @@ from awe_automl.data import AnyArray, Floats
 from awe_automl.data.table import Table
 from awe_automl.estimators.caching import CachedTable
 from awe_automl.estimators.lattice import LatticeEstimator
+from awe_automl.tuning.results import OUT_OF_TIME
 from awe_automl.tuning.scoring import Metric
 from awe_automl.tuning.splits import Layout
 
@@ -218,7 +219,7 @@ def evaluate(
         _core.set_time_limit(inf)
         outcome.train_score = _train_score(model, folds[-1], metric, best)
     except TimeoutError:
-        outcome.stopped = "out of time"
+        outcome.stopped = OUT_OF_TIME
     except Exception as error:
         outcome.error = error
     finally:

@@ -52,6 +52,10 @@ class _Decided(ClassifierMixin, BaseEstimator):
     def predict_proba(self, positions: AnyArray) -> Floats:
         return np.eye(len(self.classes_))[positions]
 
+    def decision_function(self, positions: AnyArray) -> Floats:
+        scores = self.predict_proba(positions)
+        return scores[:, 1] if len(self.classes_) == 2 else scores
+
 
 class _Echo(RegressorMixin, BaseEstimator):
     """The same for a regressor."""
@@ -73,12 +77,11 @@ class _Listener(RegressorMixin, BaseEstimator):
 
 
 def _scores_labels(made_scorer: Any) -> bool:
-    """Whether its `response_method` is "predict", and not another or a list. No metric is run."""
+    """Whether its `response_method` is "predict" alone. No metric is run."""
     listener = _Listener()
     with suppress(AttributeError):
         made_scorer(listener, None, None)
-    has_list = any(isinstance(held, (list, tuple)) for held in vars(made_scorer).values())
-    return listener.asked_for == ["predict"] and not has_list
+    return listener.asked_for == ["predict"]
 
 
 def _function_name(scorer: Any) -> str:

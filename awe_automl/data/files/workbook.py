@@ -4,11 +4,11 @@ import re
 import zipfile
 from typing import IO, Any
 
-from awe_automl.binning.published_lists import exact_text
 from awe_automl.data import show_few
 from awe_automl.data.files.grid import Record, Tell, Wanted
 from awe_automl.data.files.header import HEAD_ROWS, named_header
 from awe_automl.data.files.streams import unsupported
+from awe_automl.data.number_text import exact_text
 
 # A sheet is held as one full rectangle, of about 40 bytes a cell.
 _MOST_CELLS = 100_000_000
