@@ -173,3 +173,48 @@ def test_a_files_own_numbers_settle_their_marks(awe, ledger, monkeypatch):
 def test_a_spreadsheets_day_numbers_are_named(awe, ledger):
     write(ledger[0].assign(day=45311).to_csv())
     assert "format the column as dates" in awe("predict", "m.awe", "t.csv", fails=True)
+
+
+def test_a_linked_partition_is_read_and_never_written_over(awe, sales):
+    for folder, rows in (("parts/k=1", SALES[:80]), ("elsewhere", SALES[80:])):
+        Path(folder).mkdir(parents=True)
+        rows.to_parquet(f"{folder}/a.parquet")
+    Path("parts/k=2").symlink_to("../elsewhere")
+    Path("parts/k=1/loop").symlink_to("..")
+    for out in ("parts/k=2/a.parquet", "elsewhere/a.parquet", "parts/k=2/new.csv"):
+        assert "would write into" in awe("predict", "clean.awe", "parts", "--out", out, fails=True)
+    assert predictions(awe, "clean.awe", "parts") == sales
+
+
+def test_a_column_of_two_currencies_is_refused(awe):
+    prices = [f"{'$¥'[row == 7]}{units}" for row, units in enumerate(SALES.units)]
+    message = train(awe, write(SALES.assign(units=prices).to_csv(index=False)), fails=True)
+    assert "line 9: Column 'units' has both '$" in message
+
+
+def test_json_that_would_lose_cells_is_refused(awe, sales):
+    write('{"units": 1, "town": "Köln"}\n{"Units": 2, "town": "Köln"}\n', "t.jsonl")
+    assert "line 2 has the key 'Units'" in awe("predict", "clean.awe", "t.jsonl", fails=True)
+    write(SALES.to_json(), "t.json")
+    assert "unsupported format" in awe("predict", "clean.awe", "t.json", fails=True)
+
+
+def test_merged_cells_formulas_and_a_dictionary_sheet(awe, sales):
+    order = SALES.town.argsort(kind="stable")
+    with pd.ExcelWriter("t.xlsx") as book:
+        meanings = pd.DataFrame({"column": list(SALES), "meaning": ["where", "sold", "earned"]})
+        meanings.to_excel(book, sheet_name="Dictionary", index=False)
+        SALES.iloc[order].to_excel(book, sheet_name="Data", index=False)
+        book.sheets["Data"].merge_cells("A2:A9")
+    assert predictions(awe, "clean.awe", "t.xlsx") == [sales[row] for row in order]
+    assert "200 rows" in train(awe, "t.xlsx")
+    assert "formulas" not in awe.notes
+    assert "--sheet" in train(awe, "t.xlsx", target="loss", fails=True)
+    SALES.assign(units=["=1+1", *SALES.units[1:]]).to_excel("t.xlsx", index=False)
+    predictions(awe, "clean.awe", "t.xlsx")
+    assert "formulas with no saved value" in awe.notes
+
+
+def test_an_error_names_the_encoding_that_was_guessed(awe, sales):
+    write((CLEAN + "Köln,fünf,3\n").encode("cp1252"))
+    assert "--encoding" in awe("predict", "clean.awe", "t.csv", fails=True)

@@ -27,13 +27,20 @@ NOT_DATA = {
     "export details": ("# Exported: 2024-01-31\n# Rows: 200\n" + CLEAN, "2 lines"),
     "separator line": ("sep=;\n" + CLEAN.replace(",", ";"), "line 1"),
     "units": (with_line(0, ",pieces,EUR\n"), "line 2"),
-    "dashes for units": (with_line(0, ",-,-\n"), "line 2"),
     "rule": (with_line(0, "----,----,----\n"), "line 2"),
     "repeated header": (with_line(70, HEADER), "line 72"),
     "total": (CLEAN + total(SALES), "line 202"),
     "total with no label": (CLEAN + total(SALES, ""), "line 202"),
     "total and mean": (CLEAN + total(SALES, "Grand Total") + MEAN, "2 lines, from line 202"),
     "subtotals": ([HEADER, *LINES[:80], *SUBTOTALS, total(SALES)], "3 lines, from line 82"),
+    "whole mean": (
+        CLEAN + f"Mean,{SALES.units.mean():.0f},{SALES.profit.mean():.0f}\n",
+        "line 202",
+    ),
+    "sum and count": (CLEAN + total(SALES, "Sum of sales") + "Count,200,200\n", "2 lines"),
+    "total and source": (CLEAN + total(SALES, "") + "Source: our ledger,,\n", "2 lines"),
+    "total and mean with no label": (CLEAN + total(SALES, "") + MEAN[7:], "2 lines"),
+    "total in another language": (CLEAN + total(SALES, "Yhteensä"), "line 202"),
     "row counter": (SALES.to_csv(sep="\t"), "labels the rows"),
     "trailing separators": (CLEAN.replace("\n", ",\n"), "no name and no values"),
     "header case": ([HEADER.upper(), *LINES], "Took the column"),
@@ -113,6 +120,65 @@ def test_a_category_called_total_is_data(awe):
     assert len(predictions(awe, "m.awe", "t.csv")) == 3
 
 
+PEOPLE = "name,units,profit,town\n"
+LIKE_TOTALS = {
+    "a sum by chance": [f"p{n},1{n},{n}00,Köln" for n in (10, 15, 20, 10, 25)] + ["f,58,8000,Köln"],
+    "a person called Max": ["a,30,2000.5,Köln", "b,60,3000.25,Köln", "Max,70,8500,Köln"],
+    "Max with gaps": ["a,30,2000.5,Köln", "b,60,3000.25,Köln", "Max,70,8500,"],
+    "several such names": ["a,1,2,Köln", "b,2,3,Köln", "All,3,5,Köln", "Min,1,2,Köln", "Max,9,9,"],
+    "a firm": [f"p{n},{n},{n}0,Köln" for n in range(1, 50)] + ["Total Wine & More,80,950,"],
+    "a firm that adds up": ["a,3,2000,Köln", "b,4,3000,Köln", "Total Gym,25,5000,Köln", "c,1,1,"],
+    "signs that cancel": [f"p{n},{(-1) ** n},{n},Köln" for n in range(41)] + ["q,1,7,Köln"],
+}
+
+
+@pytest.mark.parametrize("form", LIKE_TOTALS)
+def test_data_that_is_like_a_total_keeps_its_line(form, awe, sales):
+    rows = LIKE_TOTALS[form]
+    printed = awe("predict", "clean.awe", write(PEOPLE + "\n".join(rows)), "--keep", "name")
+    assert output(printed)["name"].tolist() == [row.split(",")[0] for row in rows]
+    assert "Skipped" not in awe.notes
+
+
+def test_subtotals_may_be_labelled_in_any_column(awe, sales):
+    def lines(rows, label):
+        text = rows.assign(a="x", b="y")[["a", "b", "units", "profit", "town"]].to_csv(
+            index=False, header=False
+        )
+        return text + f",,{rows.units.sum()},{rows.profit.sum():.2f},{label} Total\n"
+
+    write(["a,b,units,profit,town\n", lines(SALES[:80], "East"), lines(SALES[80:], "West")])
+    assert predictions(awe, "clean.awe", "t.csv") == sales
+
+
+def test_words_in_unused_columns_are_no_units(awe, sales):
+    write(
+        "name,units,town,phone,zip\nAnn,,Berlin,withheld,SW1A\nBo,3,Köln,123,456\nCy,4,Köln,78,9\n"
+    )
+    assert len(predictions(awe, "clean.awe", "t.csv")) == 3
+
+
+@pytest.mark.parametrize("row", ["Ann,unknown,unknown,", ",<18,>9000,", ",-,-,", "Ann,low,high,"])
+def test_a_first_row_that_may_be_data_is_never_skipped(row, awe):
+    X = SALES[["units", "profit"]]
+    awe_automl.AWEClassifier().fit(X, SALES.town).save("m.awe")
+    write([PEOPLE, row + "\n", "Bo,3,4,Köln\n", "Cy,5,6,Köln\n"])
+    assert "line 2" in awe("predict", "m.awe", "t.csv", fails=True)
+
+
+def test_dashes_for_units_change_no_training(awe, sales):
+    train(awe, write(with_line(0, ",-,-\n")))
+    assert predictions(awe, "m.awe", "clean.csv") == sales
+
+
+def test_the_name_of_a_printed_index_is_no_row(awe, sales):
+    named = SALES.assign(name=[f"p{n}" for n in range(200)]).set_index("name")
+    printed = output(
+        awe("predict", "clean.awe", write(named.to_string(), "t.txt"), "--keep", "name")
+    )
+    assert printed.to_dict("list") == {"name": list(named.index), "prediction": sales}
+
+
 def test_a_value_given_as_the_target_is_no_header(awe):
     assert "no column 'Köln'" in train(awe, write(CLEAN), target="Köln", fails=True)
 
@@ -162,5 +228,5 @@ def test_cells_and_lines_do_not_depend_on_blocks(tmp_path_factory, cells, quotin
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(streams, "BLOCK_BYTES", block_bytes)
         pieces = list(TableFile(path).pieces(Wanted(["one"], kept=["note"])))
-    assert [cell for own in pieces for cell in own.as_typed["note"].to_pylist()] == cells
-    assert [line for own in pieces for line in own.frame.index] == starts
+    assert [cell for piece in pieces for cell in piece.as_typed["note"].to_pylist()] == cells
+    assert [line for piece in pieces for line in piece.frame.index] == starts

@@ -73,4 +73,6 @@ def typed_as(schema: Schema, frame: pd.DataFrame, file: TableFile) -> Table:
         elif schema.named:
             file.require(frame, schema.needed, "the model needs it")
     with file.locating(frame):
-        return read_table(frame, schema._replace(types=file.own_spelling.types_for(frame, schema)))
+        return read_table(
+            frame, schema._replace(types=file.settled_spelling.types_for(frame, schema))
+        )

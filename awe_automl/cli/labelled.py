@@ -66,6 +66,11 @@ def _task(
             )
         return task
     n_classes = len(pd.unique(labels))
+    if n_classes == 1:
+        raise ValueError(
+            f"The target {target!r} has only one class, {labels.tolist()[0]!r}. If an empty cell "
+            "stands for the other class, fill those cells in."
+        )
     if task is None:
         raise ValueError(
             f"The target {target!r} has {n_classes:,} different whole numbers, which may be "
@@ -106,7 +111,10 @@ def read_labelled(
         )
     if not labelled.all():
         first = file.place(labelled.idxmin())
-        click.echo(f"Left out {(~labelled).sum():,} rows that have no {target}, first on {first}.")
+        click.echo(
+            f"Left out {(~labelled).sum():,} rows that have no {target} (it is empty, or a mark "
+            f"such as NA), first on {first}."
+        )
         frame = frame[labelled]
     with file.locating(frame):
         labels, numbers = read_target(frame[target], file.spelling)

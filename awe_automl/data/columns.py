@@ -6,6 +6,7 @@ import re
 import warnings
 from dataclasses import dataclass, replace
 from decimal import Decimal
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -248,6 +249,7 @@ def read_column(name: str, cells: Cells, column_type: ColumnType) -> Column:
             [_read_number(name, level, marks, column_type.unit) for level in cells.levels],
             dtype=float,
         )
+        _refuse_mixed_signs(name, cells.levels, values)
     elif kind == "date":
         values = date_text.read_dates(cells.levels, column_type.date_order, name)
     else:
@@ -272,6 +274,19 @@ def read_column(name: str, cells: Cells, column_type: ColumnType) -> Column:
     if cells.numbers is not None:
         numbers = np.where(cells.ids >= 0, numbers, cells.numbers)
     return Column(name, column_type, numbers, ids, words)
+
+
+def _refuse_mixed_signs(name: str, levels: list[Any], values: Floats) -> None:
+    """Dollars, yen and percentages cannot be compared, and a sign is dropped when it is read."""
+    texts = [level for level in compress(levels, ~np.isnan(values)) if isinstance(level, str)]
+    if len(signs := number_text.symbols_in(texts)) > 1:
+        first, odd = (next(text for text in texts if sign in text) for sign in signs[:2])
+        raise CellError(
+            f"Column {name!r} has both {first!r} and {odd!r}.",
+            name,
+            odd,
+            "Convert them to one unit.",
+        )
 
 
 def _read_number(name: str, level: Any, marks: Marks, unit: str | None) -> float:

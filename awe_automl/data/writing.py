@@ -25,6 +25,25 @@ def _is_same(first: Path, second: Path) -> bool:
     return first.samefile(second) if both_exist else first.resolve() == second.resolve()
 
 
+def files_under(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
+    """Every file in a folder, through links too, except one back to a folder `above`."""
+    inside = above | {folder.resolve()}
+    for path in folder.iterdir():
+        if path.is_file():
+            yield path
+        elif path.is_dir() and path.resolve() not in inside:
+            yield from files_under(path, inside)
+
+
+def _is_inside(path: Path, folder: Path) -> bool:
+    """Whether reading the folder would read the path, as it is spelled or through a link."""
+    if not folder.is_dir():
+        return False
+    as_spelled = Path(os.path.normpath(path.absolute()))
+    parents = {*path.resolve().parents, *(parent.resolve() for parent in as_spelled.parents)}
+    return folder.resolve() in parents or any(_is_same(path, file) for file in files_under(folder))
+
+
 def refuse_overwriting(inputs: Mapping[str, Path], outputs: Mapping[str, Path]) -> None:
     """Raise if an output is an input, is inside one, or is another output. Keys are their roles."""
     taken = dict(inputs)
@@ -34,7 +53,7 @@ def refuse_overwriting(inputs: Mapping[str, Path], outputs: Mapping[str, Path]) 
         if not path.resolve().parent.is_dir():
             raise FileNotFoundError(f"Cannot write {str(path)!r}: its folder does not exist.")
         for other_role, other in taken.items():
-            is_inside = other.is_dir() and other.resolve() in path.resolve().parents
+            is_inside = _is_inside(path, other)
             if is_inside or _is_same(path, other):
                 raise ValueError(
                     f"{role} would write {'into' if is_inside else 'over'} {other_role}, "

@@ -58,7 +58,10 @@ def described(value: Any, depth: int = 0) -> Any:
         return inner([value.func, value.args, value.keywords])
     if hasattr(value, "get_params"):
         return [type(value).__name__, inner(material(value.get_params(deep=False)))]
-    text = re.sub(r" at 0x[0-9a-f]+", "", repr(value))
+    try:
+        text = re.sub(r" at 0x[0-9a-f]+", "", repr(value))
+    except AttributeError:  # scikit-learn cannot print a scorer whose metric has no name
+        return [type(value).__name__, inner(vars(value))]
     functions = list(filter(callable, getattr(value, "__dict__", {}).values()))
     return [text, inner(functions)]
 

@@ -1,5 +1,6 @@
 """A quick look at how predictable a target is, and from what."""
 
+import warnings
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -77,12 +78,14 @@ def profile_table(table: Table, y: AnyArray, classify: bool) -> Profile:
     held_out = np.concatenate([test for _, test in splits])
 
     def score(estimator: Any, data: Table = table, labels: AnyArray = y) -> float:
-        predicted = np.concatenate(
-            [
-                clone(estimator).fit(data.take(train), labels[train]).predict(data.take(test))
-                for train, test in splits
-            ]
-        )
+        # The fit on all the rows gives each warning once, with the right row.
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            predicted = np.concatenate(
+                [
+                    clone(estimator).fit(data.take(train), labels[train]).predict(data.take(test))
+                    for train, test in splits
+                ]
+            )
         return float(
             np.mean(predicted == y[held_out]) if classify else r2_score(y[held_out], predicted)
         )

@@ -23,6 +23,8 @@ _NO_DELIMITER = "\0"
 _DELIMITERS = ("\t", ";", "|", ",")
 # A block that ends inside a longer cell is read line by line.
 _MOST_LINES_A_CELL = 1000
+# Prose splits at spaces too, but not into the same number of cells on this share of its lines.
+_STEADY = 0.9
 _FENCE = re.compile(r"\s*(```|~~~)\w*\s*")
 
 
@@ -80,7 +82,7 @@ def _fitness(records: list[Record], wanted: Wanted) -> tuple[int, bool, float]:
         return 0, False, 0
     position, n_named = named_header(records, wanted) or (0, 0)
     width = len(records[position].cells) if n_named else usual_width(records)
-    steadiness = float(np.mean([len(own.cells) == width for own in records[position:]]))
+    steadiness = float(np.mean([len(record.cells) == width for record in records[position:]]))
     return n_named, width > 1 and steadiness > 0.5, steadiness
 
 
@@ -88,7 +90,7 @@ def _sniff(lines: list[str], first_line: int, wanted: Wanted) -> Dialect:
     def fitness(dialect: Dialect) -> tuple[int, bool, float]:
         return _fitness(_head_records(lines, first_line, dialect), wanted)
 
-    present = [own for own in _DELIMITERS if any(own in line for line in lines)]
+    present = [mark for mark in _DELIMITERS if any(mark in line for line in lines)]
     best = max(map(Dialect, [*present, _NO_DELIMITER]), key=fitness)
     n_named, is_table, _ = fitness(best)
     if (is_table and (n_named or not wanted.names)) or n_named >= max(len(wanted.names), 1):
@@ -102,10 +104,10 @@ def _sniff(lines: list[str], first_line: int, wanted: Wanted) -> Dialect:
     top = next((position for position, found in enumerate(has_names) if found), 0)
     spaced = max(
         [Dialect(" ", column_spans(filled[top:])), Dialect(" ")],
-        key=lambda own: _spaced_fitness(lines, first_line, own, wanted),
+        key=lambda dialect: _spaced_fitness(lines, first_line, dialect, wanted),
     )
     n_spaced, is_spaced_table, steadiness = fitness(spaced)
-    wins = n_spaced > n_named or (not is_table and is_spaced_table and steadiness > 0.9)
+    wins = n_spaced > n_named or (not is_table and is_spaced_table and steadiness > _STEADY)
     return spaced if wins else best
 
 
@@ -114,6 +116,14 @@ def _spaced_fitness(
 ) -> tuple[float, ...]:
     records = _head_records(lines, first_line, dialect)
     return *_fitness(records, wanted), usual_width(records) if records else 0
+
+
+def _with_index_name(header: Header, records: list[Record]) -> Header:
+    """pandas prints the name of a frame's index on a line of its own, below the other names."""
+    below = records[header.n_records : header.n_records + 1]
+    if header.names[0] or not below or any(below[0].cells[1:]):
+        return header
+    return Header([below[0].cells[0], *header.names[1:]], header.n_records + 1)
 
 
 def _has_padded_quote(column: Any) -> bool:
@@ -174,6 +184,8 @@ class DelimitedText:
             _records(lines, self._line, self.dialect)
         )
         self.header: Header = find_header(records, wanted, has_header, tell)
+        if self.dialect.spans is not None:
+            self.header = _with_index_name(self.header, records)
         n_above = self.header.n_records
         if n_above < len(records):
             n_lines = records[n_above].line - self._line
@@ -203,14 +215,15 @@ class DelimitedText:
         except pa.ArrowInvalid:
             return None
         columns = [
-            own.chunk(0) if own.num_chunks == 1 else own.combine_chunks() for own in table.columns
+            column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+            for column in table.columns
         ]
         heights = np.ones(len(table), dtype=np.int64)
         if b'"' in block:
             # Arrow takes a quote after a space for text, and lets a stray one swallow lines.
-            if any(holds(own, b'"') and _has_padded_quote(own) for own in columns):
+            if any(holds(column, b'"') and _has_padded_quote(column) for column in columns):
                 return None
-            for column in (own for own in columns if holds(own, b"\n")):
+            for column in (column for column in columns if holds(column, b"\n")):
                 heights += pc.count_substring(column, "\n").to_numpy()
             if heights.max(initial=0) > 1 and not _is_strictly_quoted(block, delimiter):
                 return None

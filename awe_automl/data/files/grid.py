@@ -11,6 +11,8 @@ from awe_automl.data import AnyArray
 from awe_automl.data.number_text import folded
 
 TEXT = pa.large_string()
+# Enough of a wide row to tell what kind of row it is.
+COLUMNS_JUDGED = 200
 # Takes a sentence for standard error.
 Tell = Callable[[str], None]
 
@@ -30,16 +32,18 @@ class Grid(NamedTuple):
     lines: AnyArray
 
     def take(self, rows: AnyArray) -> "Grid":
-        return Grid(self.names, [own.take(rows) for own in self.columns], self.lines[rows])
+        return Grid(self.names, [column.take(rows) for column in self.columns], self.lines[rows])
 
     def cells(self, row: int) -> list[str]:
-        return [own[int(row)].as_py() or "" for own in self.columns]
+        return [column[int(row)].as_py() or "" for column in self.columns]
 
 
 def grid_of(names: list[str], records: Sequence[Record]) -> Grid:
     """Each record must have a cell for each name."""
-    columns = zip(*(own.cells for own in records), strict=True) if records else [()] * len(names)
-    lines = np.array([own.line for own in records], dtype=np.int64)
+    columns = (
+        zip(*(record.cells for record in records), strict=True) if records else [()] * len(names)
+    )
+    lines = np.array([record.line for record in records], dtype=np.int64)
     return Grid(names, [pa.array(column, TEXT) for column in columns], lines)
 
 
@@ -51,13 +55,19 @@ def joined(grids: Sequence[Grid]) -> Grid:
     columns = [
         pa.concat_arrays(
             [
-                own.columns[j] if j < len(own.names) else pa.nulls(len(own.lines), TEXT)
-                for own in grids
+                grid.columns[j] if j < len(grid.names) else pa.nulls(len(grid.lines), TEXT)
+                for grid in grids
             ]
         )
         for j in range(len(names))
     ]
-    return Grid(names, columns, np.concatenate([own.lines for own in grids]))
+    return Grid(names, columns, np.concatenate([grid.lines for grid in grids]))
+
+
+def bytes_of(column: Any) -> AnyArray:
+    """A text column's bytes, as signed numbers."""
+    buffer = column.buffers()[2]
+    return np.frombuffer(buffer, np.int8) if buffer else np.zeros(0, np.int8)
 
 
 def holds(column: Any, part: bytes) -> bool:
@@ -83,6 +93,13 @@ class Wanted:
     dropped: Collection[str] = ()
     # To be copied as they were typed.
     kept: Sequence[str] = ()
+
+    def knows(self, name: str, cell: str) -> bool:
+        return cell in self.known_words.get(name, ())
+
+    def uses(self, name: str) -> bool:
+        """Without names, columns go by their order, so all are used."""
+        return name not in self.dropped and (self.uses_all or not self.names or name in self.names)
 
     @property
     def all_names(self) -> list[str]:

@@ -14,6 +14,8 @@ from awe_automl.data.number_text import is_missing, read_numeral
 HEAD_ROWS = 100
 # Enough of a wide row to tell names from data.
 _CELLS_JUDGED = 50
+# A header may be repeated in a few forms. A word in more different rows is a value.
+_MOST_HEADER_FORMS = 3
 
 
 class Header(NamedTuple):
@@ -37,7 +39,7 @@ def _n_filled(record: Record) -> int:
 
 def usual_width(records: Sequence[Record]) -> int:
     """The commonest number of cells; of equals, the largest."""
-    counts = Counter(len(own.cells) for own in records)
+    counts = Counter(len(record.cells) for record in records)
     return max(counts, key=lambda width: (counts[width], width))
 
 
@@ -49,12 +51,17 @@ def _spans_the_table(record: Record, width: int) -> bool:
 def named_header(records: Sequence[Record], wanted: Wanted) -> tuple[int, int] | None:
     """The position of the first row that holds the wanted names, and how many of them."""
     keys = {name_key(name) for name in wanted.names}
-    hits = [len(keys.intersection(map(name_key, own.cells))) for own in records] if keys else [0]
+    hits = (
+        [len(keys.intersection(map(name_key, record.cells))) for record in records] if keys else [0]
+    )
     if 2 * (most := max(hits)) < max(len(keys), 1):
         return None
     found = [position for position, n in enumerate(hits) if n == most]
     # A name that rows of all sorts hold, but not the first, is a value: a class, say.
-    if found[0] and len({frozenset(records[position].cells) for position in found}) > 3:
+    if (
+        found[0]
+        and len({frozenset(records[position].cells) for position in found}) > _MOST_HEADER_FORMS
+    ):
         return None
     width = max(map(_n_filled, records))
     full = (position for position in found if _spans_the_table(records[position], width))
@@ -63,7 +70,7 @@ def named_header(records: Sequence[Record], wanted: Wanted) -> tuple[int, int] |
 
 def _looks_like_names(records: Sequence[Record]) -> bool:
     """Whether the first row is unlike the others: words above values, or words that never recur."""
-    first, *rest = (own.cells[:_CELLS_JUDGED] for own in records)
+    first, *rest = (record.cells[:_CELLS_JUDGED] for record in records)
     below = [[cells[j].strip() for cells in rest if j < len(cells)] for j in range(len(first))]
     tops = [
         cell.strip()
@@ -73,8 +80,8 @@ def _looks_like_names(records: Sequence[Record]) -> bool:
     if tops:
         return any(not is_value(cell) and not is_missing(cell) for cell in tops)
     is_data = (
-        is_value(cell) or cell.strip() in own
-        for cell, own in zip(first, below, strict=True)
+        is_value(cell) or cell.strip() in column
+        for cell, column in zip(first, below, strict=True)
         if cell
     )
     return not any(is_data)
@@ -92,6 +99,12 @@ def _first_of_table(records: Sequence[Record]) -> int:
     return 0
 
 
+def heads_the_table(records: Sequence[Record], wanted: Wanted) -> bool:
+    """Whether the wanted names are in the table's first row, and not just listed in a later one."""
+    named = named_header(records, wanted)
+    return named is not None and named[0] <= _first_of_table(records)
+
+
 def find_header(
     records: Sequence[Record], wanted: Wanted, has_header: bool | None, tell: Tell
 ) -> Header:
@@ -101,7 +114,7 @@ def find_header(
     if has_header is None:
         has_header = named is not None or _looks_like_names(records[position:])
     if not has_header and all(
-        len(own.cells) == len(records[position].cells) for own in records[:position]
+        len(above.cells) == len(records[position].cells) for above in records[:position]
     ):
         position = 0
     cells = records[position].cells
@@ -115,7 +128,7 @@ def find_header(
                 f"{records[position].line - 1}."
             )
     if position:
-        lines = lines_text([own.line for own in records[:position]])
+        lines = lines_text([above.line for above in records[:position]])
         tell(f"Skipped {lines}, above the table: {show_few(filter(None, records[0].cells), 2)}.")
     if not has_header:
         return Header(made_up_names(len(cells)), position, is_made_up=True)
@@ -145,7 +158,7 @@ def resolved_names(names: list[str], wanted: Wanted, tell: Tell) -> list[str]:
     for name, count in Counter(filter(None, resolved)).items():
         matters = name not in wanted.dropped and (wanted.uses_all or name in all_wanted)
         if count > 1 and matters:
-            positions = [position + 1 for position, own in enumerate(resolved) if own == name]
+            positions = [position + 1 for position, other in enumerate(resolved) if other == name]
             raise ValueError(
                 f"its columns {positions[0]} and {positions[1]} are both named {name!r}. Rename or "
                 "delete one of them."

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from awe_automl.data.files.grid import TEXT, Grid
+from awe_automl.data.files.grid import TEXT, Grid, name_key
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -45,6 +45,24 @@ def _row_of(line: str, number: int) -> dict[str, Any]:
     return row
 
 
+def _check_new_keys(row: dict[str, Any], number: int, keys: dict[str, Any]) -> None:
+    if all(
+        isinstance(value, dict) or (isinstance(value, list) and len(row) > 1)
+        for value in row.values()
+    ):
+        raise ValueError(
+            f"line {number} holds a whole table, which is an unsupported format. Write an object "
+            "for each row on a line of its own, as to_json(orient='records', lines=True) does."
+        )
+    lacking = {name_key(key): key for key in keys.keys() - row.keys()}
+    for key in row.keys() - keys.keys():
+        if earlier := lacking.get(name_key(key)):
+            raise ValueError(
+                f"line {number} has the key {key!r}, but earlier lines have {earlier!r}. "
+                "Spell them alike."
+            )
+
+
 def json_grids(blocks: Iterator[bytes], skip: int) -> Iterator[Grid]:
     """A key that a row lacks is a missing value, and a new key adds a column at the end."""
     keys: dict[str, Any] = {}
@@ -55,8 +73,10 @@ def json_grids(blocks: Iterator[bytes], skip: int) -> Iterator[Grid]:
             n: _row_of(line, n) for n, line in enumerate(lines, first) if n > skip and line.strip()
         }
         first += len(lines)
-        for row in rows.values():
-            keys.update(row)
+        for number, row in rows.items():
+            if not row.keys() <= keys.keys():
+                _check_new_keys(row, number, keys)
+                keys.update(row)
         columns = [
             pa.array([_text_of(row.get(key)) for row in rows.values()], TEXT) for key in keys
         ]

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from awe_automl.data import show_few
 from awe_automl.data.files.grid import TEXT, Tell
+from awe_automl.data.writing import files_under
 
 _CELLS_A_BATCH = 2_000_000
 _NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
@@ -31,8 +32,8 @@ def files_in(folder: Path, tell: Tell) -> list[Path]:
     """Names that start with "_" or "." are bookkeeping, as Spark and Hive have it."""
     paths = [
         path
-        for path in sorted(folder.rglob("*"), key=_natural)
-        if path.is_file() and not any(part[0] in "_." for part in path.relative_to(folder).parts)
+        for path in sorted(files_under(folder), key=_natural)
+        if not any(part[0] in "_." for part in path.relative_to(folder).parts)
     ]
     files = [path for path in paths if _is_parquet(path)]
     if not files:
@@ -68,9 +69,9 @@ def folder_batches(folder: Path, files: Sequence[Path]) -> Iterator[Any]:
                     cell = pa.scalar(None if value == _NO_PARTITION else unquote(value), TEXT)
                     batch = batch.append_column(unquote(key), pa.repeat(cell, len(batch)))
             # pandas stores the row labels of some frames, and not of others.
-            own = [name for name in batch.schema.names if not name.startswith("__index_level_")]
-            names = names or own
-            if differing := set(own) ^ set(names):
+            columns = [name for name in batch.schema.names if not name.startswith("__index_level_")]
+            names = names or columns
+            if differing := set(columns) ^ set(names):
                 raise ValueError(
                     f"{path.name} and {files[0].name} differ in the column "
                     f"{show_few(sorted(differing))}. Give all the files the same columns."

@@ -27,19 +27,28 @@ from awe_automl.data.targets import MAX_CLASSES
 
 # Enough cells to show what a whole column is like.
 _CELLS_JUDGED = 50
+# Enough to show that a column has too many values to be labels.
+_CELLS_COUNTED = 5000
+# A spelling this much rarer than its twin is a slip.
+_SLIP_RATIO = 10
+# So many different numbers are amounts, among which a word is no class.
+_MANY_NUMBERS = 20
 
 
 def mistyped(column: "pd.Series[Any]") -> dict[str, str]:
     """Rare texts that are a common one but for case, spacing or a full stop, each with that one."""
-    if not pd.api.types.is_string_dtype(column) or column.head(5000).nunique() > MAX_CLASSES:
+    if (
+        not pd.api.types.is_string_dtype(column)
+        or column.head(_CELLS_COUNTED).nunique() > MAX_CLASSES
+    ):
         return {}
-    if not column.head(50).str.contains(r"[^\d.,+-]").any():  # numbers
+    if not column.head(_CELLS_JUDGED).str.contains(r"[^\d.,+-]").any():  # numbers
         return {}
     commonest: dict[str, tuple[str, int]] = {}
     found = {}
     for text, count in column.value_counts().head(MAX_CLASSES).items():
         other, most = commonest.setdefault(folded(str(text)), (str(text), count))
-        if count <= most / 10:
+        if count <= most / _SLIP_RATIO:
             found[str(text)] = other
     return found
 
@@ -50,7 +59,7 @@ def _has_comma(column: "pd.Series[Any]") -> bool:
 
 def _settled_decimal(frame: pd.DataFrame, types: dict[str, ColumnType]) -> str | None:
     """The decimal mark that the file's numbers prove. Raises if the model's reads one otherwise."""
-    if not any(own.decimal == "," or _has_comma(frame[name]) for name, own in types.items()):
+    if not any(known.decimal == "," or _has_comma(frame[name]) for name, known in types.items()):
         return None
     numerals = {
         (name, text): numeral
@@ -70,7 +79,7 @@ def _settled_decimal(frame: pd.DataFrame, types: dict[str, ColumnType]) -> str |
 
 def _settled_date_order(frame: pd.DataFrame, names: list[str]) -> str | None:
     dates = (frame[name].dropna() for name in names)
-    year_last = (own[own.str.match(r"\d\d?\D")].unique().tolist() for own in dates)
+    year_last = (cells[cells.str.match(r"\d\d?\D")].unique().tolist() for cells in dates)
     return date_order_in(list(chain.from_iterable(year_last)))
 
 
@@ -128,7 +137,7 @@ def read_target(column: "pd.Series[Any]", spelling: Spelling) -> tuple[AnyArray,
                 "alike or, if they are two classes, more differently."
             )
         return labels, None
-    if typed.words and len(pd.unique(typed.numbers)) > 20:
+    if typed.words and len(pd.unique(typed.numbers)) > _MANY_NUMBERS:
         raise CellError(
             f"The target {column.name!r} holds numbers, but also {show_few(typed.words)}.",
             str(column.name),

@@ -57,14 +57,20 @@ class TableFile:
     is_typed: bool = field(default=False, init=False)
     lacks_header: bool = field(default=False, init=False)
     _size: int = field(default=0, init=False)
+    _assumed: str = field(default="", init=False)
 
     @property
     def name(self) -> str:
         return "standard input" if self.path == STANDARD_INPUT else repr(str(self.path))
 
     @cached_property
-    def own_spelling(self) -> FileSpelling:
+    def settled_spelling(self) -> FileSpelling:
         return FileSpelling(self.spelling, self.tell)
+
+    def _assume(self, sentence: str) -> None:
+        """Tell of a guess at how to read the whole file. Errors repeat it, as a likely cause."""
+        self._assumed += f" {sentence}"
+        self.tell(sentence)
 
     def place(self, line: Any) -> str:
         """An entry of a frame's index, in words."""
@@ -101,7 +107,7 @@ class TableFile:
     ) -> tuple[Header | None, Iterator[Grid]]:
         first = next(blocks, b"")
         blocks, start = chain([first], blocks), first[:4096].lstrip()
-        suffixes = {own.lower() for own in self.path.suffixes[-2:]}
+        suffixes = {suffix.lower() for suffix in self.path.suffixes[-2:]}
         if suffixes & {".jsonl", ".ndjson", ".json"} or start.startswith((b'{"', b'{ "', b"[{")):
             return None, json_grids(blocks, self.skip or 0)
         if start.lower().startswith((b"<!doctype", b"<html", b"<table")):
@@ -110,14 +116,16 @@ class TableFile:
         return text.header, text.grids()
 
     def _sheet_grids(self, stream: IO[bytes], wanted: Wanted) -> tuple[Header, Iterator[Grid]]:
-        records = sheet_records(stream, self.sheet, wanted, self._most_bytes, self.tell)
-        records = [own for own in records if own.line > (self.skip or 0)]
-        head = [own for own in records if any(own.cells)][:HEAD_ROWS]
+        records = sheet_records(stream, self.sheet, wanted, self._most_bytes, self._assume)
+        records = [record for record in records if record.line > (self.skip or 0)]
+        head = [record for record in records if any(record.cells)][:HEAD_ROWS]
         if not head:
             raise ValueError("it has no rows of data.")
         header = find_header(head, wanted, self.header, self.tell)
         above = head[header.n_records - 1].line if header.n_records else 0
-        return header, iter([grid_of(header.names, [own for own in records if own.line > above])])
+        return header, iter(
+            [grid_of(header.names, [record for record in records if record.line > above])]
+        )
 
     def _bounded(self, parts: Iterator[Any], whole: bool) -> Iterator[Any]:
         n_bytes = n_rows = 0
@@ -170,12 +178,12 @@ class TableFile:
         else:
             chunks = streams.chunks_of(stream, head, kind)
             header, grids = self._text_grids(
-                streams.blocks_of(chunks, self.encoding, self.tell), wanted
+                streams.blocks_of(chunks, self.encoding, self._assume), wanted
             )
         self.lacks_header = header is not None and header.is_made_up
         grids = (grid for grid in self._bounded(grids, whole) if len(grid.lines))
         tidier = Tidier(header, wanted, self.tell)
-        return (Piece(*own) for own in tidier.frames(iter(_one(list(grids))) if whole else grids))
+        return (Piece(*pair) for pair in tidier.frames(iter(_one(list(grids))) if whole else grids))
 
     def pieces(self, wanted: Wanted, whole: bool = False) -> Iterator[Piece]:
         """The rows of data in order, in pieces of bounded size or else as one."""
@@ -191,7 +199,9 @@ class TableFile:
         except FileNotFoundError:
             raise
         except (OSError, ValueError) as error:
-            raise ValueError(f"Cannot read {self.name}: {str(error).rstrip('.')}.") from error
+            raise ValueError(
+                f"Cannot read {self.name}: {str(error).rstrip('.')}.{self._assumed}"
+            ) from error
 
     def read(self, wanted: Wanted | None = None) -> pd.DataFrame:
         """The whole file."""
@@ -209,7 +219,7 @@ class TableFile:
                 hint = " It was read as one column; if it has more, pass --delimiter."
             raise ValueError(
                 f"{self.name} has no column {show_few(absent)} ({role}). Its columns are "
-                f"{show_few(columns, 30)}.{hint}"
+                f"{show_few(columns, 30)}.{hint}{self._assumed}"
             )
 
     @contextmanager
@@ -222,7 +232,8 @@ class TableFile:
                 raise
             found = np.flatnonzero(frame[error.column].astype("str") == error.text)
             where = f"{self.name}, {self.place(frame.index[found[0]])}: " if len(found) else ""
-            raise FixableError(where + error.args[0], *error.args[1:3]) from None
+            cause, in_python, on_command_line = error.args[:3]
+            raise FixableError(where + cause, in_python, on_command_line + self._assumed) from None
 
 
 def _one(grids: list[Grid]) -> list[Grid]:

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from awe_automl.data import AnyArray
-from awe_automl.data.files.grid import TEXT, Grid, Tell, Wanted, joined
+from awe_automl.data.files.grid import TEXT, Grid, Tell, Wanted, bytes_of, joined
 from awe_automl.data.files.header import Header, made_up_names, resolved_names
 from awe_automl.data.files.odd_rows import OddRows
 from awe_automl.data.number_text import MISSING_IN_FILES
@@ -24,15 +24,10 @@ def _missing_but(known: tuple[str, ...]) -> Any:
     return pa.array([text for text in MISSING_IN_FILES if text not in known], TEXT)
 
 
-def _bytes_of(column: Any) -> AnyArray:
-    buffer = column.buffers()[2]
-    return np.frombuffer(buffer, np.int8) if buffer else np.zeros(0, np.int8)
-
-
 def _trimmed(column: Any) -> Any:
     """Without padding, with accents as one character each, and with plain spaces."""
     # As signed bytes, spaces and all that is not ASCII are below the first visible character.
-    least = _bytes_of(column).min(initial=127)
+    least = bytes_of(column).min(initial=127)
     if least > ord(" "):
         return column
     column = pc.utf8_trim_whitespace(column)
@@ -82,7 +77,10 @@ class Tidier:
         """A column with no name is known as columnN, to those who ask for it."""
         if len(names) != len(self._names):
             asked, made_up = set(self.wanted.all_names), made_up_names(len(names))
-            given = [name or own * (own in asked) for name, own in zip(names, made_up, strict=True)]
+            given = [
+                name or stand_in * (stand_in in asked)
+                for name, stand_in in zip(names, made_up, strict=True)
+            ]
             self._names = resolved_names(given, self.wanted, self._tell_once)
         return self._names
 
@@ -99,10 +97,11 @@ class Tidier:
             )
         else:
             row = int(has_text.argmax())
-            remedy = f"pass --drop {name}" if self.wanted.uses_all else f"pass --keep {name}"
+            option = "--drop" if self.wanted.uses_all else "--keep"
             raise ValueError(
                 f"line {grid.lines[row]} has {grid.cells(row)[position]!r} in column "
-                f"{position + 1}, which has no name. Correct the line, name it, or {remedy}."
+                f"{position + 1}, which has no name. Correct the line, or name the column. If the "
+                f"line is right, you may also pass {option} {name} (those names count from 0)."
             )
 
     def _has_values(self, grid: Grid) -> AnyArray:
