@@ -12,6 +12,7 @@ TOPICS = (
     "boosted",
     "match",
     "model_file",
+    "fitted_model",
     "frames",
     "explanation",
     "held_out",

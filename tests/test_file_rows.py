@@ -140,6 +140,15 @@ def test_data_that_is_like_a_total_keeps_its_line(form, awe, sales):
     assert "Skipped" not in awe.notes
 
 
+@given(st.integers(0, 10**6), st.sampled_from(["Total", "total loss", "Max", "average", "x"]))
+def test_no_random_row_is_a_total(tmp_path_factory, seed, word):
+    random = np.random.default_rng(seed)
+    rows = pd.DataFrame(random.integers(1, 9, (60, 2)), columns=["a", "b"])
+    rows["kind"] = random.permutation([word, "p", "q"] * 20)
+    rows.to_csv(path := tmp_path_factory.mktemp("totals") / "t.csv", index=False)
+    assert len(TableFile(path).read()) == 60
+
+
 def test_subtotals_may_be_labelled_in_any_column(awe, sales):
     def lines(rows, label):
         text = rows.assign(a="x", b="y")[["a", "b", "units", "profit", "town"]].to_csv(

@@ -13,6 +13,7 @@ from awe_automl import AWEClassifier, persistence
 from tests.support import ESTIMATORS, MODELS, ROOT, fitted, make_base, outputs
 
 STORED = ROOT / "tests" / "stored_models"
+VERSIONS = range(1, persistence.FORMAT_VERSION + 1)
 
 
 def members_of(content):
@@ -30,7 +31,7 @@ def stored_rows():
     return pd.DataFrame(json.loads((STORED / "rows.json").read_text()))
 
 
-@pytest.mark.parametrize("version", range(1, persistence.FORMAT_VERSION + 1))
+@pytest.mark.parametrize("version", VERSIONS)
 @pytest.mark.parametrize("name", ESTIMATORS)
 def test_every_format_version_still_opens(name, version):
     model = awe_automl.load(STORED / f"{name}.v{version}.awe")
@@ -84,7 +85,7 @@ def test_a_failed_save_leaves_the_old_file(base, tmp_path, monkeypatch):
     monkeypatch.setattr(os, "fsync", full_disk)
     with pytest.raises(OSError, match="no space"):
         model.save(path)
-    assert [own.read_text() for own in tmp_path.iterdir()] == ["old"]
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
 
 
 def damaged(content, random):
@@ -99,10 +100,11 @@ def damaged(content, random):
     return bytes(content)
 
 
-def test_damaged_files_fail_clearly_or_load_whole(tmp_path):
+@pytest.mark.parametrize("version", VERSIONS)
+def test_damaged_files_fail_clearly_or_load_whole(version, tmp_path):
     random, path, rows = np.random.default_rng(0), tmp_path / "m.awe", stored_rows()
     for name in MODELS:
-        original = STORED / f"{name}.v1.awe"
+        original = STORED / f"{name}.v{version}.awe"
         expected = outputs(awe_automl.load(original), rows)
         for _ in range(150):
             path.write_bytes(damaged(original.read_bytes(), random))
@@ -115,14 +117,16 @@ def test_damaged_files_fail_clearly_or_load_whole(tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
-def test_forged_files_cannot_crash_the_core(tmp_path):
+@pytest.mark.parametrize("version", VERSIONS)
+@pytest.mark.filterwarnings("ignore:.*does not know")
+def test_forged_files_cannot_crash_the_core(version, tmp_path):
     """The checksums are right here, so only validation stands between the file and native code."""
     random, path, rows = np.random.default_rng(0), tmp_path / "m.awe", stored_rows()
     n_loaded = n_refused = 0
     for name in MODELS:
-        members = members_of((STORED / f"{name}.v1.awe").read_bytes())
+        members = members_of((STORED / f"{name}.v{version}.awe").read_bytes())
         for _ in range(150):
-            member = random.choice([own for own in members if members[own]])
+            member = random.choice([name for name, content in members.items() if content])
             write_members(path, members | {member: damaged(members[member], random)})
             try:
                 model = awe_automl.load(path)
@@ -134,15 +138,106 @@ def test_forged_files_cannot_crash_the_core(tmp_path):
                 model.predict(rows)
                 model.explain(rows).reasons(0)
                 model.feature_effects(0)
+                model.save(path)
     assert min(n_loaded, n_refused) > 100
 
 
-def test_a_cycle_is_refused(base):
-    engine = AWEClassifier().fit(*base).engine_
-    children = engine.lattice.children
-    children[-1] = 1
-    with pytest.raises(ValueError, match="cycle"):
-        engine.from_state(engine.state() | {"children": children})
+def rewritten(tmp_path, name, change, **arrays):
+    """A stored file of the newest version, with its document changed, or some arrays."""
+    path = STORED / f"{name}.v{persistence.FORMAT_VERSION}.awe"
+    members = members_of(path.read_bytes())
+    document = json.loads(members["model.json"])
+    change(document)
+    for member, alter in arrays.items():
+        np.save(stream := io.BytesIO(), alter(np.load(path)[member]))
+        members[f"{member}.npy"] = stream.getvalue()
+    write_members(tmp_path / "m.awe", members | {"model.json": json.dumps(document)})
+    return tmp_path / "m.awe"
+
+
+@pytest.mark.parametrize(
+    ("arrays", "fault"),
+    [
+        ({"left": lambda left: np.append(left[:-1], 1)}, "cycle"),
+        ({"feature": lambda feature: feature + 99}, "no feature"),
+        ({"set_start": lambda start: start * 0 + 120}, "no set"),
+        ({"values": lambda values: values[1:]}, "differ in length"),
+        ({"values": lambda values: values * np.nan}, "finite"),
+        ({"missing": lambda routes: routes * 0}, "route"),
+        ({"edges": lambda edges: edges[::-1]}, "out of order"),
+    ],
+)
+def test_unsound_trees_are_refused(arrays, fault, tmp_path):
+    with pytest.raises(ValueError, match=f"damaged.*{fault}"):
+        awe_automl.load(rewritten(tmp_path, "AWEClassifier", len, **arrays))
+
+
+def stored_outputs(name):
+    return json.loads((STORED / f"outputs.v{persistence.FORMAT_VERSION}.json").read_text())[name]
+
+
+@pytest.mark.parametrize("name", ESTIMATORS)
+def test_a_later_releases_parameters_and_fields_change_no_prediction(name, tmp_path):
+    def change(document):
+        document["parameters"] |= {"novelty": 3}
+        document["parameters"].pop("random_state", None)
+        for part in (document, document["model"], document["model"]["columns"][0]):
+            part["remark"] = {"by": "a later release"}
+
+    with pytest.warns(UserWarning, match="'novelty'"):
+        model = awe_automl.load(rewritten(tmp_path, name, change))
+    np.testing.assert_allclose(
+        outputs(model, stored_rows()).astype(float), stored_outputs(name), rtol=1e-12
+    )
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda document: document.update(requires=["novelty"]),
+        lambda document: document.update(estimator="novelty"),
+        lambda document: document["model"].update(kind="novelty"),
+        lambda document: document["model"].update(link="novelty"),
+        *(
+            lambda document, part=part: document["model"][part].update(kind="novelty")
+            for part in ("predictor", "calibration", "target")
+        ),
+    ],
+)
+def test_what_a_release_cannot_score_is_not_called_damaged(change, tmp_path):
+    with pytest.raises(ValueError, match=r"has [\w ]+ 'novelty'.*Upgrade"):
+        awe_automl.load(rewritten(tmp_path, "AWEClassifier", change))
+
+
+def test_stored_values_are_used_as_they_are(tmp_path):
+    model = awe_automl.load(rewritten(tmp_path, "AWERegressor", len, values=np.zeros_like))
+    assert np.ptp(model.predict(stored_rows())) == 0
+
+
+@pytest.mark.parametrize("name", ESTIMATORS)
+def test_an_old_file_survives_being_saved_again(name, tmp_path):
+    old = awe_automl.load(STORED / f"{name}.v1.awe")
+    old.save(tmp_path / "once.awe")
+    new = awe_automl.load(tmp_path / "once.awe")
+    new.save(tmp_path / "twice.awe")
+    np.testing.assert_array_equal(
+        outputs(new, stored_rows()).astype(float), outputs(old, stored_rows()).astype(float)
+    )
+    assert (tmp_path / "once.awe").read_bytes() == (tmp_path / "twice.awe").read_bytes()
+    if hasattr(old, "explain"):
+        assert new.report(explain=stored_rows()[:1]) == old.report(explain=stored_rows()[:1])
+
+
+@pytest.mark.parametrize(
+    "labels", [[False, True], [1.0, 2.0], ["a", "b"], pd.to_datetime(["2020", "2021"])]
+)
+def test_labels_keep_their_type(labels, base, tmp_path):
+    X, y = base
+    model = AWEClassifier().fit(X, np.asarray(labels)[(y == "stay").to_numpy(int)])
+    model.save(tmp_path / "m.awe")
+    np.testing.assert_array_equal(
+        awe_automl.load(tmp_path / "m.awe").predict(X), model.predict(X), strict=True
+    )
 
 
 def store_models():

@@ -50,9 +50,10 @@ def facts(source: Any) -> dict[str, str]:
     """What an estimator's model is."""
     estimator, model = estimator_of(source), model_of(source)
     ignored = [f"{name} ({reason})" for name, reason in model.binning.ignored.items()]
+    changed = {} if estimator is model else changed_parameters(estimator)
     settings = {
         name: value
-        for name, value in changed_parameters(estimator).items()
+        for name, value in changed.items()
         if name != "n_jobs" and not name.endswith("_list")
     }
     n_columns = len(model.schema.names)
@@ -61,7 +62,7 @@ def facts(source: Any) -> dict[str, str]:
         "Predicts": _target_text(model),
         "Trained on": f"{count_text(model.totals.sizes)} rows of {n_columns:,} columns",
         "Evidence": f"{model.predictor.lattice.n_nodes:,} counted combinations",
-        "Settings": settings_text(settings) or "defaults",
+        "Settings": settings_text(settings) or "defaults" * (estimator is not model),
         "Not used": ", ".join(ignored[:_MOST_IGNORED]) + ", ..." * (len(ignored) > _MOST_IGNORED),
     }
     return {name: text for name, text in lines.items() if text}

@@ -5,6 +5,7 @@ is never enough, and nor is a sum that could be chance.
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -122,14 +123,24 @@ class _Row(NamedTuple):
     def share(self, holds_for: Callable[[_Figure], bool]) -> float:
         return sum(map(holds_for, self.figures)) / max(len(self.figures), 1)
 
+    @property
+    def _share_summed(self) -> float:
+        """The share of its numbers that are sums. Beside one, a labelled row may have means."""
+        if not any(figure.equals(np.sum) for figure in self.figures):
+            return 0
+        return self.share(
+            lambda figure: figure.equals(np.sum) or (bool(self.label) and figure.equals(np.mean))
+        )
+
+    def adds_up_beyond_chance(self) -> bool:
+        return self._share_summed >= 0.5 and any(
+            figure.is_sum_beyond_chance for figure in self.figures
+        )
+
     def adds_up(self) -> bool:
-        """Whether its numbers are the sums of those above. Some may be rates, or means."""
-        statistics: tuple[Statistic, ...] = (np.sum, np.mean) if self.label else (np.sum,)
-        share = self.share(lambda figure: any(map(figure.equals, statistics)))
-        if share >= 0.5 and any(figure.is_sum_beyond_chance for figure in self.figures):
-            return True
+        """Whether its numbers are the sums of those above, as well as its text makes likely."""
         if self.is_total:
-            return share == 1 or (share >= 0.5 and not self.has_other_text)
+            return self._share_summed >= (1 if self.has_other_text else 0.5)
         is_bare = not self.label and not self.has_other_text
         of_several = self.share(lambda figure: figure.is_sum_of(_FEW_ROWS))
         return (is_bare and self.has_gaps and of_several >= 0.5) or (
@@ -176,6 +187,9 @@ class Totals:
         self.grid, self.wanted, self.is_data = grid, wanted, filled.copy()
         self.found: list[int] = []
         self._numbers: dict[int, Floats] = {}
+        self._cell_counts: dict[int, Any] = {}
+        # The rows that were found with the help of each label.
+        self._by_label: dict[tuple[int, str], list[int]] = defaultdict(list)
 
     def _figure(self, row: int, column: int, text: str, is_near_end: bool) -> _Figure:
         if column not in self._numbers:
@@ -212,10 +226,10 @@ class Totals:
                 has_other_text = True
         return _Row(label, label_column, figures, has_other_text, any(map(is_missing, cells)))
 
-    def _is_lone(self, row: _Row, cells: list[str]) -> bool:
-        """Whether no other row has its label."""
-        column = self.grid.columns[row.label_column]
-        return not row.label or pc.sum(pc.equal(column, cells[row.label_column])).as_py() == 1
+    def _n_cells(self, column: int, text: str) -> int:
+        if column not in self._cell_counts:
+            self._cell_counts[column] = self.grid.columns[column].to_pandas().value_counts()
+        return int(self._cell_counts[column][text])
 
     def _is_note(self, cells: list[str]) -> bool:
         """Whether a wider row has only a phrase, such as "Source: survey", at its start."""
@@ -228,9 +242,15 @@ class Totals:
         cells = self.grid.cells(position)[:COLUMNS_JUDGED]
         row = self._read(position, cells, is_near_end)
         follows_summary = bool(self.found) and not self.is_data[self.found[-1] : position].any()
-        if row.adds_up() or row.is_statistic(follows_summary):
+        if row.adds_up_beyond_chance():
             return True
-        if not is_near_end or not self._is_lone(row, cells):
+        if row.adds_up() or row.is_statistic(follows_summary):
+            if row.label:
+                self._by_label[row.label_column, cells[row.label_column]].append(position)
+            return True
+        if not is_near_end or (
+            row.label and self._n_cells(row.label_column, cells[row.label_column]) > 1
+        ):
             return False
         # Where some rows are out of sight, the mean below a total cannot be checked.
         is_unchecked = not is_whole and bool(row.label) and not row.has_other_text
@@ -247,6 +267,15 @@ class Totals:
             )
         return False
 
+    def _found_by_chance(self) -> list[int]:
+        """A label that more rows of data have than summaries is a category."""
+        return [
+            row
+            for (column, label), rows in self._by_label.items()
+            if self._n_cells(column, label) > 2 * len(rows)
+            for row in rows
+        ]
+
     def rows(self, is_last: bool, is_whole: bool) -> AnyArray:
         """The summaries. The grid `is_last` of its file, and `is_whole` if it is all of it."""
         last = set(np.flatnonzero(self.is_data)[-_LAST_ROWS:].tolist()) if is_last else set()
@@ -260,4 +289,4 @@ class Totals:
                 self.found.append(row)
             else:
                 n_misses += 1
-        return np.array(self.found, dtype=np.intp)
+        return np.setdiff1d(self.found, self._found_by_chance()).astype(np.intp)
