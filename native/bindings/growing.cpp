@@ -1,7 +1,7 @@
 // The growing of averaged and boosted lattices.
-#include "averaging/averaging.hpp"
+#include "averaging/branch_grower.hpp"
 #include "bindings/arrays.hpp"
-#include "boosting/boosting.hpp"
+#include "boosting/booster.hpp"
 
 namespace awe::bindings {
 namespace {

@@ -1,6 +1,5 @@
-#include "matching/matching.hpp"
-
 #include "bindings/arrays.hpp"
+#include "matching/matcher.hpp"
 
 namespace awe::bindings {
 namespace {

@@ -1,4 +1,4 @@
-#include "trees/branch_growing.hpp"
+#include "trees/grower.hpp"
 
 #include <memory>
 

@@ -3,7 +3,7 @@
 
 #include "boosting/monotonic.hpp"
 #include "prediction/additive.hpp"
-#include "trees/branch_growing.hpp"
+#include "trees/grower.hpp"
 
 namespace awe {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "prediction/average.hpp"
-#include "trees/branch_growing.hpp"
+#include "trees/grower.hpp"
 
 namespace awe {
 

@@ -1,4 +1,4 @@
-#include "matching/matching.hpp"
+#include "matching/matcher.hpp"
 
 #include <cmath>
 #include <map>

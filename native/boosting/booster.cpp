@@ -1,4 +1,4 @@
-#include "boosting/boosting.hpp"
+#include "boosting/booster.hpp"
 
 #include <limits>
 

@@ -1,4 +1,4 @@
-#include "averaging/averaging.hpp"
+#include "averaging/branch_grower.hpp"
 
 #include <numeric>
 
