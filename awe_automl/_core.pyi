@@ -170,11 +170,18 @@ class BranchGrower:
     ) -> tuple[_Floats, _Floats]: ...
     def join(self, chosen: Sequence[int]) -> Lattice: ...
 
+class Loss: ...
+class SquaredError(Loss): ...
+
+class LogLoss(Loss):
+    def __init__(self, n_classes: int) -> None: ...
+
 class Booster:
     n_nodes: int
     def __init__(
         self,
         rows: TrainingRows,
+        loss: Loss,
         split: SplitSettings,
         learning_rate: float,
         subsample: float,

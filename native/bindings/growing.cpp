@@ -2,6 +2,8 @@
 #include "averaging/branch_grower.hpp"
 #include "bindings/arrays.hpp"
 #include "boosting/booster.hpp"
+#include "losses/log_loss.hpp"
+#include "losses/squared_error.hpp"
 
 namespace awe::bindings {
 namespace {
@@ -128,31 +130,47 @@ Array<double> violation_table(const std::vector<Violation>& violations) {
   return to_array(cells, 5);
 }
 
+void bind_losses(py::module_& module) {
+  py::class_<Loss, std::shared_ptr<Loss>>(module, "Loss");
+  py::class_<SquaredError, Loss, std::shared_ptr<SquaredError>>(module, "SquaredError")
+      .def(py::init<>());
+  py::class_<LogLoss, Loss, std::shared_ptr<LogLoss>>(module, "LogLoss")
+      .def(py::init([](int n_classes) {
+             require(n_classes >= 2, "log loss needs two or more classes");
+             return make_log_loss(n_classes);
+           }),
+           "n_classes"_a);
+}
+
+std::unique_ptr<Booster> make_booster(std::shared_ptr<TrainingRows> rows,
+                                      std::shared_ptr<Loss> loss, const SplitSettings& split,
+                                      double learning_rate, double subsample, size_t max_rows,
+                                      size_t max_nodes, uint32_t n_folds, uint32_t n_members,
+                                      const std::vector<int>& advice, double advice_strength,
+                                      double advice_margin, const Array<double>& judging_weights,
+                                      size_t n_threads) {
+  require(loss->suits(rows->targets().n_classes), "the loss does not suit the rows' target");
+  for (const std::vector<int>* directions : {&advice, &split.monotonic}) {
+    require(directions->empty() ||
+                (directions->size() == rows->shapes().size() && loss->n_outputs() == 1),
+            "advice needs a direction for each feature, and one output");
+  }
+  require(n_members > 0, "a model needs a member");
+  const std::vector<double> weights = to_vector(judging_weights);
+  require(weights.size() == rows->size(), "each row needs a judging weight");
+  const BoostSettings settings{split,   learning_rate, subsample, max_rows,        max_nodes,
+                               n_folds, n_members,     advice,    advice_strength, advice_margin};
+  return released(n_threads, [&](const Workers& workers) {
+    return std::make_unique<Booster>(rows, loss, settings, weights, workers);
+  });
+}
+
 void bind_boosting(py::module_& module) {
   py::class_<Booster>(module, "Booster")
-      .def(py::init([](std::shared_ptr<TrainingRows> rows, const SplitSettings& split,
-                       double learning_rate, double subsample, size_t max_rows, size_t max_nodes,
-                       uint32_t n_folds, uint32_t n_members, const std::vector<int>& advice,
-                       double advice_strength, double advice_margin,
-                       const Array<double>& judging_weights, size_t n_threads) {
-             for (const std::vector<int>* directions : {&advice, &split.monotonic}) {
-               require(directions->empty() || (directions->size() == rows->shapes().size() &&
-                                               rows->targets().n_classes <= 2),
-                       "advice needs a direction for each feature, and one output");
-             }
-             require(n_members > 0, "a model needs a member");
-             const std::vector<double> weights = to_vector(judging_weights);
-             require(weights.size() == rows->size(), "each row needs a judging weight");
-             const BoostSettings settings{split,           learning_rate, subsample, max_rows,
-                                          max_nodes,       n_folds,       n_members, advice,
-                                          advice_strength, advice_margin};
-             return released(n_threads, [&](const Workers& workers) {
-               return std::make_unique<Booster>(rows, settings, weights, workers);
-             });
-           }),
-           "rows"_a, "split"_a, "learning_rate"_a, "subsample"_a, "max_rows"_a, "max_nodes"_a,
-           "n_folds"_a, "n_members"_a, "advice"_a, "advice_strength"_a, "advice_margin"_a,
-           "judging_weights"_a, "n_threads"_a)
+      .def(py::init(&make_booster), "rows"_a.none(false), "loss"_a.none(false), "split"_a,
+           "learning_rate"_a, "subsample"_a, "max_rows"_a, "max_nodes"_a, "n_folds"_a,
+           "n_members"_a, "advice"_a, "advice_strength"_a, "advice_margin"_a, "judging_weights"_a,
+           "n_threads"_a)
       .def_property_readonly("n_nodes", &Booster::n_nodes)
       .def("advance",
            [](Booster& self, size_t n_rounds, size_t n_threads) {
@@ -163,7 +181,7 @@ void bind_boosting(py::module_& module) {
       .def("held_out_scores",
            [](const Booster& self, size_t n_rounds, const Array<uint32_t>& judges) {
              return to_array(self.held_out_scores(n_rounds, checked_rows(judges, self.rows())),
-                             n_outputs(self.rows().targets().n_classes));
+                             self.n_outputs());
            })
       .def("finish", [](const Booster& self, size_t n_rounds) {
         BoostedLattice model = released(1, [&](const Workers&) { return self.finish(n_rounds); });
@@ -191,6 +209,7 @@ void bind_boosting(py::module_& module) {
 void bind_growing(py::module_& module) {
   bind_rows(module);
   bind_averaging(module);
+  bind_losses(module);
   bind_boosting(module);
 }
 

@@ -117,6 +117,7 @@ def boost(rows: DealtRows, settings: BoostSettings, n_threads: int, steps: Steps
     nodes_a_round = max(2, min(full_tree, max_nodes // (_LEAST_ROUNDS * n_members)))
     booster = _core.Booster(
         rows.core,
+        _core.LogLoss(rows.training.n_classes) if rows.training.n_classes else _core.SquaredError(),
         _split_settings(rows, settings),
         learning_rate=settings.learning_rate,
         subsample=settings.subsample,
