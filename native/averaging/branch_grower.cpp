@@ -2,6 +2,8 @@
 
 #include <numeric>
 
+#include "core/vectors.hpp"
+
 namespace awe {
 namespace {
 

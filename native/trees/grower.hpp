@@ -1,8 +1,9 @@
-// The rule for growing a branch: each combination splits in two on one feature.
+// Grows a branch: each combination splits in two on one feature.
 #pragma once
 
 #include "core/lattice.hpp"
-#include "trees/split_search.hpp"
+#include "trees/split.hpp"
+#include "trees/split_columns.hpp"
 
 namespace awe {
 

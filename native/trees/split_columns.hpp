@@ -12,6 +12,13 @@ struct Candidates {
   const Shapes& shapes;
   std::vector<uint16_t> columns;
   int n_classes;
+
+  // Of any one column.
+  size_t most_codes() const {
+    int most = 1;
+    for (uint16_t column : columns) most = std::max(most, shapes[column].n_codes);
+    return most;
+  }
 };
 
 // Learners take the folds of each deal in turn. Each ranks levels without its fold, so the rows
