@@ -40,6 +40,7 @@ class BranchGrower {
   static constexpr uint32_t kUsed = UINT32_MAX;
 
   Candidates candidates(size_t learner, size_t n_shortlisted) const;
+  std::vector<Item> sample_items(size_t index, size_t max_rows, uint64_t deal, uint32_t fold) const;
   void count(Branch& branch, uint64_t deal, uint32_t fold, const Workers& workers) const;
 
   std::shared_ptr<const TrainingRows> rows_;
@@ -47,8 +48,7 @@ class BranchGrower {
   uint32_t n_folds_;
   SplitColumns columns_;
   std::vector<Code> judges_codes_;
-  std::vector<double>
-      judges_sums_;  // what each judge and its copies add to the nodes that it meets
+  std::vector<double> judges_sums_;  // (judges, sums), with their copies
   std::vector<Branch> branches_;
 };
 
