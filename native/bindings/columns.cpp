@@ -12,9 +12,10 @@ namespace {
 std::optional<double> number_in(PyObject* cell) {
   if (PyFloat_Check(cell)) return PyFloat_AS_DOUBLE(cell);
   if (!PyLong_CheckExact(cell)) return std::nullopt;
+  constexpr long long kLargestExact = 1LL << 53;  // a double has 53 bits of precision
   int overflow = 0;
   const long long whole = PyLong_AsLongLongAndOverflow(cell, &overflow);
-  if (overflow || whole > (1LL << 53) || whole < -(1LL << 53)) return std::nullopt;
+  if (overflow || whole > kLargestExact || whole < -kLargestExact) return std::nullopt;
   return static_cast<double>(whole);
 }
 
@@ -106,10 +107,10 @@ void bind_columns(py::module_& module) {
   module.def("short_edges", [](const Array<double>& values,
                                const std::optional<Array<double>>& weights, int n_bins) {
     require(!weights || weights->size() == values.size(), "each value needs a weight");
-    const double *sorted = values.data(), *own = weights ? weights->data() : nullptr;
+    const double *sorted = values.data(), *row_weights = weights ? weights->data() : nullptr;
     const size_t n = values.size();
     return to_array(
-        released(1, [&](const Workers&) { return short_edges(sorted, own, n, n_bins); }));
+        released(1, [&](const Workers&) { return short_edges(sorted, row_weights, n, n_bins); }));
   });
 }
 

@@ -6,6 +6,13 @@
 namespace awe {
 namespace {
 
+// Gaps in this range need only the powers of ten that are exact.
+constexpr double kLeastGap = 1e-21, kMostGap = 1e21;
+// Keeps rounding from deciding whether a gap reaches a power of ten, or which way a half goes.
+constexpr double kNudge = 0.001;
+// An edge may fall anywhere within this part of a share from its aim, which lets it be short.
+constexpr double kEdgeLeeway = 0.25;
+
 // Powers of ten up to 1e22 are exact, so one multiplication or division by them gives the double
 // nearest to the decimal number.
 double power_of_ten(int exponent) {
@@ -17,11 +24,12 @@ double power_of_ten(int exponent) {
 // A short number in [low, high), near the middle.
 double short_number(double low, double high) {
   const double gap = high - low, middle = low + gap / 2;
-  if (!std::isfinite(gap) || gap < 1e-21 || gap > 1e21) return middle < high ? middle : low;
-  const int fitting = static_cast<int>(std::floor(std::log10(gap * 1.001)));
+  if (!std::isfinite(gap) || gap < kLeastGap || gap > kMostGap) return middle < high ? middle : low;
+  const int fitting = static_cast<int>(std::floor(std::log10(gap * (1 + kNudge))));
   for (int exponent = fitting + 1; exponent >= fitting - 1; --exponent) {
     const double power = power_of_ten(std::abs(exponent));
-    const double steps = std::ceil((exponent < 0 ? middle * power : middle / power) - 0.501);
+    const double steps =
+        std::ceil((exponent < 0 ? middle * power : middle / power) - (0.5 + kNudge));
     const double number = (exponent < 0 ? steps / power : steps * power) + 0.0;
     const bool central = exponent <= fitting || std::abs(number - middle) <= gap / 4;
     if (central && low <= number && number < high) return number;
@@ -50,9 +58,8 @@ std::vector<double> short_edges(const double* values, const double* weights, siz
     size_t last = first, next = first + 1;
     if (distinct.size() - first > static_cast<size_t>(n_bins)) {
       const double done = first ? below[first - 1] : 0, share = (total - done) / n_bins;
-      // The edge may fall anywhere within a quarter share of its aim, which lets it be short.
-      last = reaching(first, done + 0.75 * share);
-      next = reaching(last, done + 1.25 * share);
+      last = reaching(first, done + (1 - kEdgeLeeway) * share);
+      next = reaching(last, done + (1 + kEdgeLeeway) * share);
       const bool heavy = last > first && below[last] - below[last - 1] > share;
       if (heavy || last + 1 >= distinct.size()) next = last--;
       next = std::min(std::max(next, last + 1), distinct.size() - 1);
@@ -66,9 +73,10 @@ std::vector<double> short_edges(const double* values, const double* weights, siz
 
 void encode(const std::vector<ColumnCoder>& columns, size_t n_rows, Code* codes,
             const Workers& workers) {
-  constexpr size_t kBlock = 256;
+  constexpr size_t kBlock = 256;  // rows, whose codes stay in cache while each column is written
+  constexpr double kWorkOfACell = 10;  // rough operations, which decide whether threads pay
   const size_t stride = columns.size();
-  workers.for_work(10.0 * n_rows * stride)
+  workers.for_work(kWorkOfACell * n_rows * stride)
       .run_blocks(n_rows, kBlock, [&](size_t begin, size_t end, size_t) {
         const size_t n = end - begin;
         double values[kBlock];
@@ -110,9 +118,9 @@ std::vector<double> sum_by_code(CodeMatrix codes, const Shapes& shapes, Targets 
   std::vector<double> sums(starts.back() * width);
   for (size_t row = 0; row < codes.n_rows; ++row) {
     const double value = targets.values[row], weight = targets.weight(row);
-    const Targets own{&value, &weight, targets.n_classes};
+    const Targets one_row{&value, &weight, targets.n_classes};
     for (size_t j = 0; j < codes.n_features; ++j) {
-      own.add_to(&sums[(starts[j] + 1 + codes.row(row)[j]) * width], 0);
+      one_row.add_to(&sums[(starts[j] + 1 + codes.row(row)[j]) * width], 0);
     }
   }
   return sums;

@@ -40,24 +40,28 @@ template <class Node>
 std::vector<uint32_t> first_with_same_key(const std::vector<Brood<Node>>& broods,
                                           const Workers& workers) {
   constexpr size_t kShards = 64;
+  constexpr size_t kSlotsAKey = 3;    // a mostly empty table keeps probes short
+  constexpr size_t kSpareOneIn = 8;   // shards are uneven, so each reserves more than its share
+  constexpr double kWorkOfAKey = 20;  // rough operations, which decide whether threads pay
   struct Entry {
     uint64_t key;
     uint32_t position;
   };
   std::vector<uint32_t> starts{0};
   for (const auto& brood : broods) starts.push_back(starts.back() + brood.nodes.size());
-  const Workers team = workers.for_work(20.0 * starts.back());
+  const Workers team = workers.for_work(kWorkOfAKey * starts.back());
   const size_t n_parts = std::min(team.n_threads, broods.size());
   std::vector<std::vector<Entry>> shards(n_parts * kShards);
   team.run(n_parts, [&](size_t part, size_t) {
     const size_t begin = broods.size() * part / n_parts, end = broods.size() * (part + 1) / n_parts;
-    std::vector<Entry>* own = &shards[part * kShards];
+    std::vector<Entry>* part_shards = &shards[part * kShards];
     const size_t expected = (starts[end] - starts[begin]) / kShards;
-    for (size_t shard = 0; shard < kShards; ++shard) own[shard].reserve(expected + expected / 8);
+    for (size_t shard = 0; shard < kShards; ++shard)
+      part_shards[shard].reserve(expected + expected / kSpareOneIn);
     uint32_t position = starts[begin];
     for (size_t index = begin; index < end; ++index) {
       for (const Node& node : broods[index].nodes) {
-        own[node.key % kShards].push_back({node.key, position++});
+        part_shards[node.key % kShards].push_back({node.key, position++});
       }
     }
   });
@@ -65,7 +69,7 @@ std::vector<uint32_t> first_with_same_key(const std::vector<Brood<Node>>& broods
   team.run(kShards, [&](size_t shard, size_t) {
     size_t n_slots = 1;
     for (size_t part = 0; part < n_parts; ++part)
-      n_slots += 3 * shards[part * kShards + shard].size();
+      n_slots += kSlotsAKey * shards[part * kShards + shard].size();
     std::vector<const Entry*> table(n_slots);
     for (size_t part = 0; part < n_parts; ++part) {
       for (const Entry& entry : shards[part * kShards + shard]) {

@@ -7,6 +7,25 @@
 #include "core/vectors.hpp"
 
 namespace awe {
+namespace {
+
+// A graded cell is sketched in at most so many steps, so that several distances fit in a byte.
+constexpr int kMostSteps = 63;
+// A row's distance is summed in 16 bits, which leaves each feature two steps or more.
+constexpr int kMostDistance = UINT16_MAX - 1;
+constexpr size_t kMostFeatures = kMostDistance / 2;
+// Cells are sketched through an int, and levels must stay far coarser than a score's rounding.
+constexpr double kLargestCell = 1e9, kLargestScoreFactor = 1e6;
+// Categories wrap around to the bytes below this one, which stands for any other cell.
+constexpr int kNoCategory = UINT8_MAX;
+// Levels with a smaller share of a probability are left to the uniform start.
+constexpr double kLeastShare = 1e-12;
+// A thread sets up its scratch space once for so many queries.
+constexpr size_t kBlockQueries = 64;
+// Rough operations for each cell, which decide whether threads pay. One vector compares many.
+constexpr double kWorkOfACell = 0.05;
+
+}  // namespace
 
 // Yields one query's occupied levels, highest first.
 class Levels {
@@ -46,7 +65,8 @@ class Levels {
     while (n_compared_ < n_rows_ && (found_.empty() || top_level() <= bound(reach_ + 1))) {
       const double level = found_.empty() ? bound(std::max(reach_ + 1, closest_)) : top_level();
       const double slack = best_score_ - (level - 0.5 - 2 * kRounding) / matcher_.score_factor_;
-      const int reach = static_cast<int>(std::clamp(slack * matcher_.steps_, 0.0, 65535.0));
+      const int reach =
+          static_cast<int>(std::clamp(slack * matcher_.steps_, 0.0, double{UINT16_MAX}));
       vectorized([&] { compare_up_to(std::max(reach, reach_ + 1)); });
     }
     if (found_.empty()) return false;
@@ -65,6 +85,8 @@ class Levels {
   static constexpr size_t kLanes = Matcher::kLanes;
   // A score that is a half exactly rounds up, in whatever order it was summed.
   static constexpr double kRounding = 1e-9;
+  // Keeps a bound on a score above it, though the two are rounded differently.
+  static constexpr double kBoundMargin = 1e-11;
   struct Probe {
     uint32_t feature;
     uint8_t byte;
@@ -75,7 +97,7 @@ class Levels {
     return std::floor(matcher_.score_factor_ * score + 0.5 + kRounding);
   }
   double bound(int distance) const {
-    return level_of(best_score_ - static_cast<double>(distance) / matcher_.steps_ + 1e-11);
+    return level_of(best_score_ - static_cast<double>(distance) / matcher_.steps_ + kBoundMargin);
   }
 
   // Adds `scale` times the distances of the probes. Those of up to `group` probes fit in a byte.
@@ -88,8 +110,8 @@ class Levels {
       for (const Probe* last = probe + std::min<size_t>(group, end - probe); probe != last;
            ++probe) {
         const uint8_t* __restrict bytes = tile[probe->feature].bytes;
-        const uint8_t own = probe->byte;
-        for (size_t lane = 0; lane < kLanes; ++lane) sums[lane] += distance(bytes[lane], own);
+        const uint8_t wanted = probe->byte;
+        for (size_t lane = 0; lane < kLanes; ++lane) sums[lane] += distance(bytes[lane], wanted);
       }
       for (size_t lane = 0; lane < kLanes; ++lane) totals[lane] += sums[lane] * scale;
     }
@@ -100,12 +122,13 @@ class Levels {
     for (size_t index = 0; index < n_tiles_; ++index) {
       const Matcher::Lanes* tile = &matcher_.sketch_[index * matcher_.n_features_];
       uint16_t totals[kLanes] = {};
-      add_probes(tile, exact_, 255, matcher_.steps_, totals,
+      add_probes(tile, exact_, UINT8_MAX, matcher_.steps_, totals,
                  [](uint8_t a, uint8_t b) -> uint8_t { return a != b; });
-      add_probes(tile, graded_, 4, 1, totals, [](uint8_t a, uint8_t b) -> uint8_t {
-        const uint8_t high = a > b ? a : b, low = a > b ? b : a;
-        return high - low;
-      });
+      add_probes(tile, graded_, UINT8_MAX / kMostSteps, 1, totals,
+                 [](uint8_t a, uint8_t b) -> uint8_t {
+                   const uint8_t high = a > b ? a : b, low = a > b ? b : a;
+                   return high - low;
+                 });
       std::memcpy(&distances_[index * kLanes], totals, sizeof totals);
       uint16_t nearest = UINT16_MAX;
       for (uint16_t total : totals) nearest = total < nearest ? total : nearest;
@@ -122,12 +145,13 @@ class Levels {
       const double closeness = 1 - std::abs(cells[feature] - query_[feature]);
       return closeness > 0 ? closeness : 0.0;
     };
-    double lanes[8] = {}, total = 0;
-    for (size_t feature = 0; feature + 8 <= n; feature += 8) {
+    constexpr size_t kSums = 8;  // separate sums, which can share a vector
+    double lanes[kSums] = {}, total = 0;
+    for (size_t feature = 0; feature + kSums <= n; feature += kSums) {
 #pragma GCC unroll 1
-      for (size_t lane = 0; lane < 8; ++lane) lanes[lane] += match(feature + lane);
+      for (size_t lane = 0; lane < kSums; ++lane) lanes[lane] += match(feature + lane);
     }
-    for (size_t feature = n / 8 * 8; feature < n; ++feature) total += match(feature);
+    for (size_t feature = n / kSums * kSums; feature < n; ++feature) total += match(feature);
     for (double lane : lanes) total += lane;
     return total;
   }
@@ -141,10 +165,10 @@ class Levels {
       for (size_t lane = 0; lane < kLanes; ++lane) {
         hits[lane] = static_cast<uint16_t>(distances[lane] - low) <= span;
       }
-      for (size_t first = 0; first < kLanes; first += 8) {
+      for (size_t first = 0; first < kLanes; first += sizeof(uint64_t)) {
         uint64_t any;
         std::memcpy(&any, hits + first, sizeof any);
-        for (size_t lane = first; any && lane < first + 8; ++lane) {
+        for (size_t lane = first; any && lane < first + sizeof any; ++lane) {
           const uint32_t row = tile * kLanes + lane;
           if (!hits[lane] || row >= n_rows_) continue;
           found_[level_of(score(row))].push_back(row);
@@ -173,8 +197,8 @@ Matcher::Matcher(const double* cells, size_t n_features, std::vector<int32_t> la
       score_factor_(score_factor),
       graded_(n_features) {
   const size_t n_rows = labels_.size();
-  if (n_rows == 0 || n_features == 0 || n_features > 32767 ||
-      !(score_factor > 0 && score_factor <= 1e6)) {
+  if (n_rows == 0 || n_features == 0 || n_features > kMostFeatures ||
+      !(score_factor > 0 && score_factor <= kLargestScoreFactor)) {
     throw std::invalid_argument("the training rows do not match their labels");
   }
   for (int32_t label : labels_) {
@@ -182,14 +206,14 @@ Matcher::Matcher(const double* cells, size_t n_features, std::vector<int32_t> la
       throw std::invalid_argument("a label is out of range");
     n_labels_ = std::max<size_t>(n_labels_, label + 1);
   }
-  steps_ = std::min<int>(63, 65534 / n_features);
+  steps_ = std::min<int>(kMostSteps, kMostDistance / n_features);
   sketch_.resize((n_rows + kLanes - 1) / kLanes * n_features);
   bool in_range = true;
   for (size_t row = 0; row < n_rows; ++row) {
     for (size_t feature = 0; feature < n_features; ++feature) {
       const double cell = cells_[row * n_features + feature];
       graded_[feature] |= cell <= 1;
-      in_range &= !(cell < 0) & !(cell > 1e9);
+      in_range &= !(cell < 0) & !(cell > kLargestCell);
     }
   }
   if (!in_range) throw std::invalid_argument("a training cell is out of range");
@@ -203,14 +227,14 @@ Matcher::Matcher(const double* cells, size_t n_features, std::vector<int32_t> la
 
 uint8_t Matcher::sketch_of(double cell, size_t feature) const {
   if (graded_[feature]) return cell <= 1 ? static_cast<int>(cell * steps_ + 0.5) : 0;
-  return cell >= 2 ? static_cast<int>(cell / 2) % 255 : 255;
+  return cell >= 2 ? static_cast<int>(cell / 2) % kNoCategory : kNoCategory;
 }
 
 template <class Task>
 void Matcher::for_each_query(const double* queries, size_t n_queries, const Workers& workers,
                              Task&& task) const {
-  const Workers team = workers.for_work(0.05 * n_queries * labels_.size() * n_features_);
-  team.run_blocks(n_queries, 64, [&](size_t begin, size_t end, size_t) {
+  const Workers team = workers.for_work(kWorkOfACell * n_queries * labels_.size() * n_features_);
+  team.run_blocks(n_queries, kBlockQueries, [&](size_t begin, size_t end, size_t) {
     Levels levels(*this);
     std::vector<uint32_t> rows;
     std::vector<int> counts(n_labels_);
@@ -255,12 +279,11 @@ void Matcher::vote(const double* queries, size_t n_queries, int tie_depth, const
 void Matcher::probabilities(const double* queries, size_t n_queries, double* out,
                             const Workers& workers) const {
   for_each_query(queries, n_queries, workers, [&](size_t query, Levels& levels, auto& rows, auto&) {
-    // p = (counts + p) / (n + 1) from the lowest level up, unrolled from the top. Levels whose
-    // share is below 1e-12 are left to the uniform start.
+    // p = (counts + p) / (n + 1) from the lowest level up, unrolled from the top.
     double* p = out + query * n_labels_;
     std::fill_n(p, n_labels_, 0.0);
     double share = 1;
-    while (share > 1e-12 && levels.next(rows)) {
+    while (share > kLeastShare && levels.next(rows)) {
       share /= rows.size() + 1;
       for (uint32_t row : rows) p[labels_[row]] += share;
     }

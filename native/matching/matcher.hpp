@@ -32,7 +32,7 @@ class Matcher {
 
  private:
   friend class Levels;
-  static constexpr size_t kLanes = 64;
+  static constexpr size_t kLanes = 64;  // the bytes of the widest vector
   struct alignas(kLanes) Lanes {
     uint8_t bytes[kLanes];
   };

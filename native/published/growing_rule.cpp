@@ -9,6 +9,17 @@
 namespace awe {
 namespace {
 
+// A level is cut into enough runs for the threads to share, and a wide one into short runs.
+constexpr size_t kLeastRuns = 64, kNodesARun = 512;
+// A candidate is one integer that sorts by impurity, and then by the feature in its low bits.
+constexpr int kFeatureBits = 16;
+// Rounding an impurity to 40 bits makes ties exact, whatever the order of the sum.
+constexpr double kImpuritySteps = 0x1p40;
+// Above any Gini impurity, so that a feature which all the rows lack ranks last.
+constexpr double kImpurityOfNoRows = 2;
+// Rough operations for each cell of the table, which decide whether threads pay.
+constexpr double kWorkOfACell = 200;
+
 class PublishedRule {
  public:
   static constexpr bool kMerges = true;
@@ -43,7 +54,7 @@ class PublishedRule {
     if (level.depth >= growth_.max_depth) return 0;
     refuse_if_hopeless(level);
     const size_t width = level.end - level.begin;
-    return std::max<size_t>(width / 512, std::min<size_t>(width, 64));
+    return std::max<size_t>(width / kNodesARun, std::min(width, kLeastRuns));
   }
 
   void expand(const Level<Node>& level, size_t node, size_t worker, Brood<Node>& brood) {
@@ -68,7 +79,7 @@ class PublishedRule {
     std::vector<int32_t> counts;        // by present class, then cell
     std::vector<double> sizes, impurities;
     std::vector<uint8_t> used;
-    std::vector<uint64_t> candidates;  // rank in the high bits, feature in the low 16
+    std::vector<uint64_t> candidates;  // see kFeatureBits
   };
   struct Rows {
     const uint32_t* data;
@@ -78,13 +89,15 @@ class PublishedRule {
   // Expands a few nodes first, so that a level far past the budget is refused at once.
   void refuse_if_hopeless(const Level<Node>& level) {
     constexpr size_t kSamples = 8;
+    constexpr size_t kLeastWidth = 64 * kSamples;  // so that the samples add little to the work
+    constexpr size_t kMargin = 4;                  // so few samples give only a rough estimate
     const size_t width = level.end - level.begin;
-    if (width < 64 * kSamples) return;
+    if (width < kLeastWidth) return;
     Brood<Node> brood;
     for (size_t sample = 0; sample < kSamples; ++sample) {
       add_children(level, level.begin + scale_hash(mix(1, sample), width), scratch_[0], brood);
     }
-    if (brood.links.size() * width / kSamples > 4 * growth_.max_links) {
+    if (brood.links.size() * width / kSamples > kMargin * growth_.max_links) {
       throw LatticeTooLarge(level.depth + 1);
     }
   }
@@ -160,10 +173,9 @@ class PublishedRule {
         size += scratch.sizes[cell];
         impurity += scratch.impurities[cell];
       }
-      // Rounding to 40 bits makes ties exact, whatever the order of the sum.
-      candidate |= static_cast<uint64_t>(
-                       static_cast<int64_t>((size > 0 ? impurity / size : 2.0) * 0x1p40 + 0.5))
-                   << 16;
+      const double gini = size > 0 ? impurity / size : kImpurityOfNoRows;
+      const auto rank = static_cast<int64_t>(gini * kImpuritySteps + 0.5);
+      candidate |= static_cast<uint64_t>(rank) << kFeatureBits;
     }
     // A selection sort without branches beats std::partial_sort at these sizes.
     for (size_t i = 0; i < n_kept; ++i) {
@@ -173,7 +185,7 @@ class PublishedRule {
         candidates[j] = std::max(best, other);
         best = std::min(best, other);
       }
-      candidates[i] = best & 0xffff;
+      candidates[i] = best & ((1 << kFeatureBits) - 1);
     }
     candidates.resize(n_kept);
   }
@@ -236,7 +248,7 @@ Lattice grow_published(CodeMatrix codes, const Shapes& shapes, Targets targets,
   lattice.n_classes = targets.n_classes;
   lattice.sums.resize(targets.n_sums());
   for (size_t row = 0; row < codes.n_rows; ++row) targets.add_to(lattice.sums.data(), row);
-  const Workers team = workers.for_work(200.0 * codes.n_rows * codes.n_features);
+  const Workers team = workers.for_work(kWorkOfACell * codes.n_rows * codes.n_features);
   PublishedRule rule(codes, shapes, targets, growth, team);
   grow(rule, lattice, team);
   return lattice;

@@ -13,8 +13,10 @@ class ValueCounter {
  public:
   ValueCounter(CodeMatrix codes, const Shapes& shapes, const Workers& workers)
       : codes_(codes), first_cell_(shapes.size()) {
+    // A feature that nearly fills a vector takes an addition for each row either way.
     constexpr int kMostValues = 48;
-    constexpr size_t kMostBytes = size_t{1} << 27;
+    constexpr size_t kMostBytes = size_t{1} << 27;  // bounds the memory of the one-hot copy
+    constexpr size_t kBlockRows = 4096;             // a row is little work, so a thread takes many
     std::vector<size_t> narrow;
     for (size_t feature = 0; feature < shapes.size(); ++feature) {
       const size_t n_codes = shapes[feature].n_codes;
@@ -32,7 +34,7 @@ class ValueCounter {
       n_cells_ += shapes[feature].n_codes;
     }
     hot_.resize(n_hot_ / kLanes * codes.n_rows);
-    workers.run_blocks(codes.n_rows, 4096, [&](size_t begin, size_t end, size_t) {
+    workers.run_blocks(codes.n_rows, kBlockRows, [&](size_t begin, size_t end, size_t) {
       for (size_t row = begin; row < end; ++row) {
         for (size_t feature : narrow) {
           const Code code = codes.row(row)[feature];
@@ -70,7 +72,7 @@ class ValueCounter {
   }
 
  private:
-  static constexpr size_t kLanes = 64;
+  static constexpr size_t kLanes = 64;  // the bytes of the widest vector
   struct alignas(kLanes) Lanes {
     uint8_t bytes[kLanes];
 

@@ -10,6 +10,19 @@
 namespace awe {
 namespace {
 
+// s(n) takes a power, so it is tabulated for the small sizes that most nodes have.
+constexpr double kMostTabulated = 1024;
+// Frequencies stay within these, which matters only where a class has every row, or none.
+constexpr double kLeastFrequency = 1e-150, kMostFrequency = 1 - 0x1p-53;
+// logit(q) / (q - 0.5) is 0 / 0 at a half, so near it the limit stands in.
+constexpr double kNearHalf = 1e-9, kLogitSlopeAtHalf = 4;
+// Frequencies that differ by no more than this differ by rounding alone.
+constexpr double kSame = 1e-12;
+// A thread takes a run of sorted rows, which share most of their nodes.
+constexpr size_t kBlockRows = 64;
+// Rough operations for each row, which decide whether threads pay.
+constexpr double kWorkOfARow = 2e4;
+
 // Weighs the nodes that one row meets. It first lists them level by level, then does the
 // arithmetic for a whole level at once on flat arrays, one for each class, which vectorizes.
 class RowWeigher {
@@ -18,7 +31,7 @@ class RowWeigher {
       : lattice_(lattice),
         weighting_(weighting),
         n_classes_(lattice.n_classes),
-        supports_(static_cast<size_t>(std::min(weighting.n_max_classify, 1024.0)) + 2),
+        supports_(static_cast<size_t>(std::min(weighting.n_max_classify, kMostTabulated)) + 2),
         by_class_(n_classes_) {
     for (size_t n = 0; n < supports_.size(); ++n) supports_[n] = exact_support(n);
     // The first link of a level leads to the first node of the next.
@@ -44,17 +57,18 @@ class RowWeigher {
   // visit(position, parent, link, flow, contribution, child's estimate) for each link met.
   template <class Visit>
   void follow_flow(size_t k, Visit&& visit) {
-    const Columns& own = by_class_[k];
+    const Columns& of_class = by_class_[k];
     inflows_.assign(n_visits_, 0.0);
     inflows_[0] = 1;
     for (size_t parent = 0; parent < n_parents_; ++parent) {
-      const double passed = inflows_[parent] * own.passed[parent];
+      const double passed = inflows_[parent] * of_class.passed[parent];
       for (size_t edge = first_edge_[parent]; edge < first_edge_[parent + 1]; ++edge) {
         const size_t child = edge_child_[edge];
-        const double flow = passed * own.weight[edge];
+        const double flow = passed * of_class.weight[edge];
         inflows_[child] += flow;
         visit(edge, nodes_[parent], edge_link_[edge], flow,
-              flow * (own.frequency[child] - own.frequency[parent]), own.estimate[child]);
+              flow * (of_class.frequency[child] - of_class.frequency[parent]),
+              of_class.estimate[child]);
       }
     }
   }
@@ -130,18 +144,20 @@ class RowWeigher {
     double* __restrict sizes = sizes_.data();
     std::fill_n(sizes, n, 0.0);
     for (size_t k = 0; k < n_classes_; ++k) {
-      Columns& own = by_class_[k];
-      for (auto* values : {&own.frequency, &own.estimate, &own.passed}) make_room(*values, n);
-      for (auto* values : {&own.child, &own.parent, &own.weight}) make_room(*values, n_edges_);
-      double* __restrict counts = own.frequency.data();
+      Columns& of_class = by_class_[k];
+      for (auto* values : {&of_class.frequency, &of_class.estimate, &of_class.passed})
+        make_room(*values, n);
+      for (auto* values : {&of_class.child, &of_class.parent, &of_class.weight})
+        make_room(*values, n_edges_);
+      double* __restrict counts = of_class.frequency.data();
       const double* sums = lattice_.sums.data() + k;
       for (size_t visit = 0; visit < n; ++visit) {
         sizes[visit] += counts[visit] = sums[nodes_[visit] * n_classes_];
       }
     }
-    for (Columns& own : by_class_) {
-      double* __restrict frequency = own.frequency.data();
-      double* __restrict estimate = own.estimate.data();
+    for (Columns& of_class : by_class_) {
+      double* __restrict frequency = of_class.frequency.data();
+      double* __restrict estimate = of_class.estimate.data();
       for (size_t visit = 0; visit < n; ++visit) estimate[visit] = frequency[visit] /= sizes[visit];
     }
     const double last = supports_.size() - 1;
@@ -164,15 +180,16 @@ class RowWeigher {
     const auto clipped = [=](size_t edge) {
       const double lo = std::min(low * inverse_size[edge], 0.5);
       const double hi = std::max(1 - high * inverse_size[edge], 0.5);
-      // The last bounds matter only where a class has every row, or none.
-      return std::min(std::max(values[edge], std::max(lo, 1e-150)), std::min(hi, 1 - 0x1p-53));
+      return std::min(std::max(values[edge], std::max(lo, kLeastFrequency)),
+                      std::min(hi, kMostFrequency));
     };
     if (weighting_.scaling == Scaling::kNone) {
       for (size_t edge = begin; edge < end; ++edge) use(edge, 1.0);
     } else if (weighting_.scaling == Scaling::kLogit) {
       for (size_t edge = begin; edge < end; ++edge) {
         const double q = clipped(edge);
-        use(edge, std::abs(q - 0.5) <= 1e-9 ? 4.0 : std::log(q / (1 - q)) / (q - 0.5));
+        use(edge,
+            std::abs(q - 0.5) <= kNearHalf ? kLogitSlopeAtHalf : std::log(q / (1 - q)) / (q - 0.5));
       }
     } else {
       for (size_t edge = begin; edge < end; ++edge) {
@@ -183,13 +200,12 @@ class RowWeigher {
   }
 
   void weigh_edges(size_t begin, size_t end) {
-    constexpr double kSame = 1e-12;
     double* __restrict use = edge_use_.data();
     const double* __restrict support = edge_support_.data();
     std::fill(use + begin, use + end, weighting_.usefulness == Usefulness::kSimple ? 0.0 : 1.0);
     if (weighting_.usefulness == Usefulness::kSimple) {
-      for (const Columns& own : by_class_) {
-        const double *q = own.child.data(), *p = own.parent.data();
+      for (const Columns& of_class : by_class_) {
+        const double *q = of_class.child.data(), *p = of_class.parent.data();
         for (size_t edge = begin; edge < end; ++edge) {
           const double gap = std::abs(q[edge] - p[edge]);
           use[edge] += (gap > kSame ? gap : 0.0) / std::max(q[edge] + p[edge], kSame);
@@ -229,24 +245,25 @@ class RowWeigher {
       }
       by_class_[0].passed[parent] = most / support_[parent];
     }
-    for (Columns& own : by_class_) {
+    for (Columns& of_class : by_class_) {
       for (size_t edge = first; edge < last; ++edge) {
-        own.child[edge] = own.estimate[edge_child_[edge]];
-        own.parent[edge] = own.frequency[edge_parent_[edge]];
+        of_class.child[edge] = of_class.estimate[edge_child_[edge]];
+        of_class.parent[edge] = of_class.frequency[edge_parent_[edge]];
       }
     }
     weigh_edges(first, last);
     for (size_t parent = begin; parent < end; ++parent) {
       const double r = by_class_[0].passed[parent];
-      for (Columns& own : by_class_) {
+      for (Columns& of_class : by_class_) {
         double total = 0, weighted = 0;
         for (size_t edge = first_edge_[parent]; edge < first_edge_[parent + 1]; ++edge) {
-          total += own.weight[edge];
-          weighted += own.weight[edge] * own.child[edge];
+          total += of_class.weight[edge];
+          weighted += of_class.weight[edge] * of_class.child[edge];
         }
-        own.passed[parent] = total > 0 ? r / total : 0;
+        of_class.passed[parent] = total > 0 ? r / total : 0;
         if (total > 0) {
-          own.estimate[parent] = own.passed[parent] * weighted + (1 - r) * own.frequency[parent];
+          of_class.estimate[parent] =
+              of_class.passed[parent] * weighted + (1 - r) * of_class.frequency[parent];
         }
       }
     }
@@ -291,7 +308,7 @@ void estimate_published(const Lattice& lattice, const PublishedWeighting& weight
                         CodeMatrix codes, double* estimates, double* contributions,
                         const Workers& workers) {
   const size_t n_classes = lattice.n_classes;
-  const Workers team = workers.for_work(2e4 * codes.n_rows);
+  const Workers team = workers.for_work(kWorkOfARow * codes.n_rows);
   std::vector<std::unique_ptr<RowWeigher>> weighers(team.n_threads);
   // In sorted order, a row finds most of its nodes still in cache, and a copy needs no work.
   std::vector<uint32_t> order(codes.n_rows);
@@ -300,7 +317,7 @@ void estimate_published(const Lattice& lattice, const PublishedWeighting& weight
     return std::memcmp(codes.row(a), codes.row(b), codes.n_features * sizeof(Code)) < 0;
   };
   std::sort(order.begin(), order.end(), precedes);
-  team.run_blocks(codes.n_rows, 64, [&](size_t begin, size_t end, size_t worker) {
+  team.run_blocks(codes.n_rows, kBlockRows, [&](size_t begin, size_t end, size_t worker) {
     if (!weighers[worker]) weighers[worker] = std::make_unique<RowWeigher>(lattice, weighting);
     RowWeigher& weigher = *weighers[worker];
     for (size_t index = begin; index < end; ++index) {
@@ -309,9 +326,9 @@ void estimate_published(const Lattice& lattice, const PublishedWeighting& weight
       for (size_t k = 0; k < n_classes; ++k) {
         estimates[row * n_classes + k] = weigher.root_estimate(k);
         if (!contributions) continue;
-        double* own = contributions + row * codes.n_features * n_classes + k;
+        double* terms = contributions + row * codes.n_features * n_classes + k;
         weigher.follow_flow(k, [&](size_t, uint32_t, uint32_t link, double, double term, double) {
-          own[lattice.links[link].feature * n_classes] += term;
+          terms[lattice.links[link].feature * n_classes] += term;
         });
       }
     }

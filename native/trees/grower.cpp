@@ -15,6 +15,9 @@ namespace {
 constexpr size_t kRunsAThread = 4;
 // The share of its gain that a split no better than chance still earns, which only breaks ties.
 constexpr double kTieBreakingShare = 0.02;
+// Rough operations for each item, beside one for each column tried, which decide whether threads
+// pay.
+constexpr double kWorkToPartition = 2;
 
 // One thread's stages, aligned so that no two threads share a cache line.
 template <Channels kChannels>
@@ -182,8 +185,8 @@ Lattice grow_branch(const Candidates& candidates, std::vector<Item>& items, Chan
   Lattice branch;
   branch.n_features = candidates.shapes.size();
   branch.n_classes = candidates.n_classes;
-  const Workers team =
-      workers.for_work(items.size() * (2 + settings.feature_fraction * candidates.columns.size()));
+  const Workers team = workers.for_work(
+      items.size() * (kWorkToPartition + settings.feature_fraction * candidates.columns.size()));
   const auto grow_with = [&](auto kind) {
     BranchRule<decltype(kind)::value> rule(candidates, items, gradients, settings, max_nodes, seed,
                                            team.n_threads, merits);

@@ -13,6 +13,12 @@ constexpr size_t kMostRanks = 64;
 constexpr double kLeastGain = 3;
 // With more classes, each contrast sets half of them against the rest.
 constexpr int kMostContrasts = 8;
+// An odd factor gives each of 256 classes its own pattern of sides.
+constexpr uint32_t kClassScrambler = 167;
+// The rows' worth of shrinkage to try, from next to none to enough to mute all but common levels.
+constexpr double kPriors[] = {0.75, 3, 12, 48, 192, 768, 3072};
+// Keeps a mean of no rows from dividing by 0.
+constexpr double kTinyPrior = 1e-9;
 
 struct Sum {
   double weight = 0, target = 0;
@@ -30,8 +36,11 @@ struct Sum {
 void remove_explained(const TrainingRows& rows, std::vector<float>& target) {
   // Enough to remove most of the noise that other features add to a level's mean.
   constexpr size_t kMostFeatures = 16, kSweeps = 2;
+  // Numbers are merged into bands, and steps shrunk, so that a table fits little of the noise.
   constexpr int kBands = 32;
   constexpr double kPriorRows = 10;
+  // A useless band gains about one variance. Charging more leaves a useless feature below 0.
+  constexpr double kBandCharge = 2;
   const Shapes& shapes = rows.shapes();
   const std::vector<float>& weights = rows.facts().observations;
   std::vector<std::vector<Sum>> sums(shapes.size());
@@ -57,8 +66,9 @@ void remove_explained(const TrainingRows& rows, std::vector<float>& target) {
       steps[code] = bands[band(code)].shrunk(kPriorRows);
     }
     double gain = 0;
-    for (const Sum& own : bands) {
-      if (own.weight > 0) gain += own.target * own.shrunk(kPriorRows) - 2 * variance;
+    for (const Sum& in_band : bands) {
+      if (in_band.weight > 0)
+        gain += in_band.target * in_band.shrunk(kPriorRows) - kBandCharge * variance;
     }
     return gain;
   };
@@ -125,8 +135,7 @@ std::vector<std::vector<float>> unexplained_targets(const TrainingRows& rows) {
     for (size_t row = 0; row < rows.n_training(); ++row) {
       float value = facts.tempered_values[row];
       if (n_classes > kMostContrasts) {
-        // An odd factor gives each of 256 classes its own pattern of sides.
-        value = static_cast<uint32_t>(value) * 167 >> contrast & 1;
+        value = static_cast<uint32_t>(value) * kClassScrambler >> contrast & 1;
       } else if (n_classes > 2) {
         value = value == contrast;
       }
@@ -150,7 +159,7 @@ LevelRanks rank_levels(const TrainingRows& rows, size_t feature, const std::vect
   for (size_t row = 0; row < target.size(); ++row) {
     if (learns[row]) total.add(facts.observations[row], target[row]);
   }
-  const double mean = total.shrunk(1e-9);
+  const double mean = total.shrunk(kTinyPrior);
   for (size_t row = 0; row < target.size(); ++row) {
     if (!learns[row]) continue;
     const double weight = facts.observations[row], value = target[row] - mean;
@@ -163,8 +172,8 @@ LevelRanks rank_levels(const TrainingRows& rows, size_t feature, const std::vect
     return (levels[part / kParts] - parts[part]).shrunk(prior);
   };
 
-  double best_prior = 0, best_gain = kLeastGain * squares.shrunk(1e-9);
-  for (double prior = 0.75; prior < 4000; prior *= 4) {
+  double best_prior = 0, best_gain = kLeastGain * squares.shrunk(kTinyPrior);
+  for (double prior : kPriors) {
     double gain = 0;
     for (size_t part = 0; part < parts.size(); ++part) {
       if (parts[part].weight == 0) continue;

@@ -12,6 +12,8 @@ constexpr int kMostSortedLevels = 4096;
 // With few rows for each level, such sorting finds only noise. With some more it can find
 // interactions, but adds nothing to the ranks, and doubles the time.
 constexpr size_t kRowsToSortALevel = 20, kRowsToBeatRanks = 100;
+// Rough operations for each row, which decide whether threads pay.
+constexpr double kWorkToRank = 20;
 
 }  // namespace
 
@@ -34,7 +36,8 @@ SplitColumns::SplitColumns(const TrainingRows& rows, uint32_t n_learners, uint32
   }
   const size_t n_each = targets.size() * n_learners;
   std::vector<LevelRanks> found(features.size() * n_each);
-  workers.for_work(20.0 * found.size() * rows.size()).run(found.size(), [&](size_t index, size_t) {
+  const Workers team = workers.for_work(kWorkToRank * found.size() * rows.size());
+  team.run(found.size(), [&](size_t index, size_t) {
     const size_t learner = index % n_learners;
     found[index] = rank_levels(rows, features[index / n_each], targets[index % n_each / n_learners],
                                learns[learner], mix(rows.seed(), learner));

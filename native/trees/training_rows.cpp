@@ -13,9 +13,9 @@ std::vector<uint32_t> hash_features(CodeMatrix codes, const double* values) {
       uint64_t bits;
       std::memcpy(&bits, &value, sizeof bits);
       const uint32_t factor = mix(1, bits);
-      const Code* own = codes.row(row);
+      const Code* row_codes = codes.row(row);
       for (size_t j = 0; j < codes.n_features; ++j) {
-        const uint32_t code = own[j];
+        const uint32_t code = row_codes[j];
         sums[j] += (factor + code) * code * (code + 2);
       }
     }
@@ -25,11 +25,12 @@ std::vector<uint32_t> hash_features(CodeMatrix codes, const double* values) {
 
 std::vector<uint64_t> hash_rows(CodeMatrix codes, const std::vector<uint16_t>& features,
                                 uint64_t seed, const Workers& workers) {
+  constexpr size_t kBlockRows = 8192;  // a row is little work, so a thread takes many
   std::vector<uint64_t> factors(codes.n_features), hashes(codes.n_rows);
   for (size_t index = 0; index < features.size(); ++index)
     factors[features[index]] = mix(seed, index) | 1;
   workers.for_work(static_cast<double>(codes.n_rows) * codes.n_features)
-      .run_blocks(codes.n_rows, 8192, [&](size_t begin, size_t end, size_t) {
+      .run_blocks(codes.n_rows, kBlockRows, [&](size_t begin, size_t end, size_t) {
         for (size_t row = begin; row < end; ++row) {
           uint64_t sum = 0;
           for (size_t j = 0; j < codes.n_features; ++j) {
