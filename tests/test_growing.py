@@ -26,8 +26,11 @@ TOLERANCE = {"atol": 1e-4, "rtol": 0}
 
 
 def make_columns(rng, gaps=False, n_levels=0):
-    """Numbers with few enough values to get a bin each, and enough that no two rows are equal."""
-    columns = {name: rng.integers(0, 40, N_ROWS) / 20 - 1 for name in "abcde"}
+    """Numbers with few enough values to get a bin each, and a noisy function of them."""
+    columns = {name: rng.integers(0, 40, N_ROWS) / 20 - 1 for name in "abe"}
+    # The core takes copies of a row as one, so no two rows have the same pair here.
+    pairs = np.divmod(rng.choice(40 * 40, N_ROWS, replace=False), 40)
+    columns["c"], columns["d"] = np.array(pairs) / 20 - 1
     signal = 2 * columns["a"] + np.sin(5 * columns["b"]) + 2 * columns["c"] * columns["d"]
     if gaps:
         for name, effect in (("a", -1), ("b", 1), ("e", 2)):
@@ -69,16 +72,22 @@ def scores_of(model, X):
     return getattr(model, "decision_function", model.predict)(X).reshape(len(X), -1)
 
 
-def check_against_reference(task, seed, settings, weighted=True, **kinds):
-    rng = np.random.default_rng(seed)
-    columns, signal = make_columns(rng, **kinds)
-    X, y = pd.DataFrame(columns), make_target(task, signal)
-    # Uneven weights also keep two splits of classes from gaining exactly the same.
-    weights = rng.uniform(1, 5, N_ROWS) if weighted else np.ones(N_ROWS)
-    model = fit_boosted(task, X, y, weights if weighted else None, settings)
+def compare(task, columns, y, weights, settings):
+    """Checks the scores. Returns the model's explanation, and the reference's start and terms."""
+    X = pd.DataFrame(columns)
+    model = fit_boosted(task, X, y, weights, settings)
+    weights = np.ones(len(y)) if weights is None else weights
     start, terms = reference.boost(columns, y, weights, LOSSES[task], settings, N_ROUNDS, RATE)
     np.testing.assert_allclose(scores_of(model, X), start + terms.sum(axis=1), **TOLERANCE)
     return model.explain(X), start, terms
+
+
+def check_against_reference(task, seed, settings, weighted=True, **kinds):
+    rng = np.random.default_rng(seed)
+    columns, signal = make_columns(rng, **kinds)
+    # Uneven weights also keep two splits of classes from gaining exactly the same.
+    weights = rng.uniform(1, 5, N_ROWS) if weighted else None
+    return compare(task, columns, make_target(task, signal), weights, settings)
 
 
 @pytest.mark.parametrize("seed", range(2))
@@ -134,6 +143,22 @@ class TestBoostingMatchesTheReference:
         outputs = slice(-len(start), None)  # of two classes, the second
         np.testing.assert_allclose(explanation.base_values[outputs], start, **TOLERANCE)
         np.testing.assert_allclose(explanation.contributions[..., outputs], terms, **TOLERANCE)
+
+
+def test_a_light_level_sorts_near_the_middle(rng):
+    """By its mean "s" belongs with "r", but its one row weighs too little to sort past "q"."""
+    sizes = [200, 200, 20, 1]
+    columns = {"kind": np.repeat(list("pqrs"), sizes)}
+    y = np.repeat([-5, 5, 40, 40], sizes) + rng.normal(size=sum(sizes))
+    compare("number", columns, y, np.repeat([1, 1, 1, 0.1], sizes), Settings(max_depth=1))
+
+
+def test_sides_that_l2_puts_in_the_wrong_order_meet_at_their_mean(rng):
+    """The last rows have the highest mean, but are so few that their step is the smaller."""
+    sizes = [200, 190, 10]
+    columns = {"x": np.repeat([0.0, 1.0, 2.0], sizes)}
+    y = np.repeat([-5, 5, 7], sizes) + rng.normal(size=sum(sizes))
+    compare("number", columns, y, None, Settings(max_depth=2, l2=20, directions={"x": 1}))
 
 
 def test_a_step_of_log_odds_is_limited():
