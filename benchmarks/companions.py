@@ -29,8 +29,8 @@ def matching():
         knn, *ours = (
             seconds(lambda m=m, data=data: m.fit(*data).predict(X_test), repeats) for m in models
         )
-        for match, own in zip(("exact", "graded"), ours, strict=True):
-            verdict(f"{name}: {match} match / k-NN ({knn * 1e3:.0f} ms)", own / knn, 0.5)
+        for match, taken in zip(("exact", "graded"), ours, strict=True):
+            verdict(f"{name}: {match} match / k-NN ({knn * 1e3:.0f} ms)", taken / knn, 0.5)
 
 
 def most_correlated(X, y):

@@ -16,7 +16,7 @@ def movement(model, rows, training, features, outputs):
     for position, name in enumerate(rows.columns):
         changed[name] = rows[name].mask((features == position).any(axis=1), donors[name])
     before, after = (
-        model.explain(own).predictions[np.arange(len(rows)), outputs] for own in (rows, changed)
+        model.explain(frame).predictions[np.arange(len(rows)), outputs] for frame in (rows, changed)
     )
     return np.abs(after - before).mean()
 
@@ -30,14 +30,18 @@ def measure(X, y, train, test, regression):
         lambda: explainer.shap_values(their_rows), 1
     )
     explanation = model.explain(rows)
-    lengths = [len(own) for row in range(30) for own in explanation.reasons(row)["conditions"]]
+    lengths = [
+        len(conditions)
+        for row in range(30)
+        for conditions in explanation.reasons(row)["conditions"]
+    ]
     outputs = [explanation.output(row) for row in range(len(rows))]
     sizes = np.abs(explanation.contributions[np.arange(len(rows)), :, outputs])
     top, chance = (
         np.argsort(-key, axis=1)[:, :3]
         for key in (sizes, np.random.default_rng(1).random(sizes.shape))
     )
-    moved = [movement(model, rows, X.iloc[train], own, outputs) for own in (top, chance)]
+    moved = [movement(model, rows, X.iloc[train], features, outputs) for features in (top, chance)]
     return cost, np.median(lengths), moved[0] / moved[1]
 
 

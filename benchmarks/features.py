@@ -68,11 +68,11 @@ def command(*arguments):
 
 
 def compare(name, ours, theirs=None, repeats=2):
-    own = wall(ours, repeats)
+    seconds = wall(ours, repeats)
     if theirs is None:
-        verdict(f"  {name}, seconds", own)
+        verdict(f"  {name}, seconds", seconds)
     else:
-        verdict(f"  {name} ({own:.3g} s) / peer", own / wall(theirs, repeats), 1)
+        verdict(f"  {name} ({seconds:.3g} s) / peer", seconds / wall(theirs, repeats), 1)
 
 
 def in_python(X, y, ours, theirs, frame):

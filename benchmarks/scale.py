@@ -40,8 +40,8 @@ def timed_with_peak(work):
     def watch():
         while not done.wait(0.1):
             peaks.extend(
-                own.memory_info().rss
-                for own in (psutil.Process(), *psutil.Process().children(True))
+                process.memory_info().rss
+                for process in (psutil.Process(), *psutil.Process().children(True))
             )
 
     threading.Thread(target=watch).start()

@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 
-STOP, LEFT = 0, 1
+STOP, LEFT, RIGHT = 0, 1, 2
 
 
 def predict(path, rows):
@@ -13,28 +13,31 @@ def predict(path, rows):
     model = json.loads(file["model.json"])["model"]
     columns, calibration, target = model["columns"], model["calibration"], model["target"]
     edges = np.split(file["edges"], np.cumsum([column.get("n_edges", 0) for column in columns]))
+    split_of = {node: split for split, node in enumerate(file["parent"].tolist())}
 
-    def route(node, row):
-        cell, column = row[file["feature"][node]], columns[file["feature"][node]]
+    def route(split, row):
+        cell, column = row[file["feature"][split]], columns[file["feature"][split]]
         if cell is None:
-            return file["missing"][node]
+            return file["missing"][split]
         if "n_edges" in column and not isinstance(cell, str):
-            code = int(np.sum(edges[file["feature"][node]] < cell))
+            code = int(np.sum(edges[file["feature"][split]] < cell))
         elif cell in column.get("categories", []):
             code = column.get("n_edges", -1) + 1 + column["categories"].index(cell)
         else:
-            return file["unseen"][node]
-        if (start := int(file["set_start"][node])) >= 0:
-            return 2 - (int(file["sets"][start + code // 8]) >> code % 8 & 1)
-        return 2 - (code < file["n_left"][node])
+            return file["unseen"][split]
+        if (start := int(file["set_start"][split])) >= 0:
+            return LEFT if int(file["sets"][start + code // 8]) >> code % 8 & 1 else RIGHT
+        return LEFT if code < file["n_left"][split] else RIGHT
 
-    def last_node(node, row):
-        while file["left"][node] and (way := route(node, row)) != STOP:
-            node = int(file["left"][node]) + (way != LEFT)
-        return node
+    def value(split, row, node=0):
+        while split is not None and (way := int(route(split, row))) != STOP:
+            split = split_of.get(node := 2 * split + way)
+        return file["values"][node] * (node > 0)
 
-    ends = np.array([[last_node(root, row) for root in file["roots"]] for row in rows], dtype=int)
-    scores = model["predictor"]["base"] + file["values"][ends].sum(axis=1)
+    trees = np.flatnonzero(file["parent"] == 0).tolist()
+    scores = np.array(
+        [sum((value(tree, row) for tree in trees), file["values"][0]) for row in rows]
+    )
     if target["kind"] == "classes" and scores.shape[1] == 1:
         scores = np.hstack([(model["link"] == "frequency") - scores, scores])
     if calibration["kind"] == "log_line":

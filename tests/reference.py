@@ -56,28 +56,28 @@ def published_probabilities(X, y, queries, p):
             )
         return 1 / (q * (1 - q))
 
-    def usefulness(q, own, n):
-        differs = np.abs(q - own) > 1e-12
+    def usefulness(q, parent, n):
+        differs = np.abs(q - parent) > 1e-12
         if p["usefulness_model"] == "simple":
-            return (np.abs(q - own)[differs] / (q + own)[differs]).sum()
+            return (np.abs(q - parent)[differs] / (q + parent)[differs]).sum()
         if p["usefulness_model"] == "scaled":
-            return differs * np.abs(g(q, n) * (q - 0.5) - g(own, n) * (own - 0.5))
+            return differs * np.abs(g(q, n) * (q - 0.5) - g(parent, n) * (parent - 0.5))
         return 1
 
     def estimate(combination, query):
         n = len(rows_of(combination))
-        own = counts_of(rows_of(combination)) / n
+        parent = counts_of(rows_of(combination)) / n
         total, weighted, r = np.zeros(len(classes)), np.zeros(len(classes)), 0
         for j in features_of(combination):
             child = combination | {(j, query[j])}
             n_child = len(rows_of(child))
             if query[j] >= 0 and n_child >= p["n_min_to_add_leaf"]:
                 q = estimate(child, query)
-                w = g(q, n_child) * usefulness(q, own, n_child) * support(n_child)
+                w = g(q, n_child) * usefulness(q, parent, n_child) * support(n_child)
                 total, weighted = total + w, weighted + w * q
                 r = max(r, support(n_child) / support(n))
         return np.where(
-            total > 0, r * weighted / np.where(total > 0, total, 1) + (1 - r) * own, own
+            total > 0, r * weighted / np.where(total > 0, total, 1) + (1 - r) * parent, parent
         )
 
     estimates = np.array([estimate(frozenset(), query) for query in queries])

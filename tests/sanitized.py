@@ -10,6 +10,8 @@ TOPICS = (
     "published",
     "averaged",
     "boosted",
+    "growing",
+    "losses",
     "match",
     "model_file",
     "fitted_model",

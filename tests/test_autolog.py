@@ -82,7 +82,7 @@ def test_exclusive_leaves_the_users_runs_alone(base, store):
     with mlflow.start_run() as run:
         AWEClassifier().fit(*base)
     AWEClassifier().fit(*base)
-    logged = {own.info.run_id: bool(own.data.params) for own in runs_of(store)[0]}
+    logged = {run.info.run_id: bool(run.data.params) for run in runs_of(store)[0]}
     assert not logged.pop(run.info.run_id)
     assert list(logged.values()) == [True]
 
@@ -124,7 +124,7 @@ def test_a_search_has_one_parent_and_a_child_a_trial(outer, base, store):
     assert {run.data.tags["mlflow.parentRunId"] for run in children} == {parent.info.run_id}
     assert {run.info.status for run in [parent, *children]} == {"FINISHED", "FAILED", "KILLED"}
     assert "search/history.svg" in {
-        own.path for own in store.list_artifacts(parent.info.run_id, "search")
+        artifact.path for artifact in store.list_artifacts(parent.info.run_id, "search")
     }
 
 

@@ -109,7 +109,7 @@ def test_given_edges_are_the_only_thresholds(base):
     model = AWEClassifier(bin_edges={"tenure": [6, 24]}).fit(X, y)
     lines = model.explain(X).combinations(0)["conditions"]
     bounds = {
-        bound for line in lines for own in line if own.feature == "tenure" for bound in own[1:3]
+        bound for line in lines for part in line if part.feature == "tenure" for bound in part[1:3]
     }
     assert bounds - {None} and bounds <= {None, 6, 24}  # noqa: PT018
     codes = Binner(bin_edges={"x0": [6, 24]}).fit([[0], [30]]).transform([[6], [6.5], [25], [None]])
@@ -150,7 +150,7 @@ class Recorder:
 @pytest.mark.parametrize("name", BRANCHED)
 def test_callbacks_see_progress_and_can_stop_it(name, base):
     watching, stopping = Recorder(False), Recorder(True)
-    full, cut = (make(name).set_callbacks(own).fit(*base) for own in (watching, stopping))
+    full, cut = (make(name).set_callbacks(callback).fit(*base) for callback in (watching, stopping))
     assert cut.n_nodes_ < full.n_nodes_
     for events in (watching.events, stopping.events):
         assert (events[0], events[-1]) == ("setup", "teardown")
@@ -188,7 +188,7 @@ def test_rows_can_be_added_and_removed(name, base):
     for conditions, n in zip(lines["conditions"][:40], lines["n"], strict=False):
         assert (
             np.all(
-                [own.matches(both[own.feature]) for own in conditions] or [[True] * 700], axis=0
+                [part.matches(both[part.feature]) for part in conditions] or [[True] * 700], axis=0
             ).sum()
             == n
         )

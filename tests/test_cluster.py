@@ -23,9 +23,9 @@ def client():
         LocalCluster(
             n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
         ) as cluster,
-        Client(cluster) as own,
+        Client(cluster) as started,
     ):
-        yield own
+        yield started
 
 
 @pytest.mark.parametrize("name", ["AWEClassifier", "AWERegressor"])
@@ -112,7 +112,8 @@ def test_a_numeric_categorical_stays_one_when_partitions_differ(ordered, client)
 
     shops = [np.arange(600) % 6 + 4 * part for part in range(3)]
     parts = [
-        pd.DataFrame({"shop": pd.Categorical(own, ordered=ordered), "y": own % 2}) for own in shops
+        pd.DataFrame({"shop": pd.Categorical(part, ordered=ordered), "y": part % 2})
+        for part in shops
     ]
     frame = dd.from_delayed(list(map(dask.delayed, parts)), verify_meta=False)
     model = awe_automl.distributed.fit(AWEClassifier(), frame, "y")

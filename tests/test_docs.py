@@ -37,16 +37,16 @@ def test_every_public_name_has_a_docstring():
     public = [getattr(module, name) for module in modules for name in module.__all__]
     members = [
         member
-        for own in public
-        if inspect.isclass(own)
-        for name, member in inspect.getmembers(own)
+        for named in public
+        if inspect.isclass(named)
+        for name, member in inspect.getmembers(named)
         if not name.startswith("_")
     ]
-    ours = [own.fget if isinstance(own, property) else own for own in [*public, *members]]
+    ours = [named.fget if isinstance(named, property) else named for named in [*public, *members]]
     assert [
-        own
-        for own in ours
-        if (getattr(own, "__module__", None) or "").startswith("awe_automl")
-        and callable(own)
-        and not own.__doc__
+        named
+        for named in ours
+        if (getattr(named, "__module__", None) or "").startswith("awe_automl")
+        and callable(named)
+        and not named.__doc__
     ] == []

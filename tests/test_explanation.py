@@ -86,7 +86,7 @@ def test_weighted_counts_are_summed_weights(base):
     weights = np.random.default_rng(0).uniform(0, 3, 500)
     lines = AWEClassifier().fit(X, y, weights).explain(X).combinations(0)[:50]
     np.testing.assert_allclose(
-        lines["n"], [weights[meeting(X, own)].sum() for own in lines["conditions"]]
+        lines["n"], [weights[meeting(X, met)].sum() for met in lines["conditions"]]
     )
 
 
@@ -110,7 +110,7 @@ def test_reasons_are_short_distinct_sentences(base):
         (reasons["low"] <= reasons["frequency"] + 1e-12)
         & (reasons["frequency"] <= reasons["high"] + 1e-12)
     ).all()
-    assert reasons["conditions"].map(lambda own: frozenset(c.feature for c in own)).is_unique
+    assert reasons["conditions"].map(lambda met: frozenset(c.feature for c in met)).is_unique
     assert reasons["conditions"].map(len).median() <= 3
     assert not re.search(r"tenure (<=|>) \d+\.", str(reasons))
 
@@ -133,8 +133,10 @@ def test_words_among_numbers_have_true_counts(base):
     explanation = AWEClassifier().fit(X, y).explain(X)
     row = int(np.argmax(X["charge"] == "refused"))
     assert "refused" in str(explanation.reasons(row))
-    for own in (row, 0):
-        for conditions, n in explanation.combinations(own)[["conditions", "n"]].to_numpy()[:60]:
+    for position in (row, 0):
+        for conditions, n in explanation.combinations(position)[["conditions", "n"]].to_numpy()[
+            :60
+        ]:
             assert (
                 np.all(
                     [c.matches(X[c.feature]) for c in conditions] or [[True] * 500], axis=0
@@ -162,7 +164,7 @@ def test_the_model_as_a_whole(name):
     assert effects["n"].sum() == 3000
     assert effects["effect"].iloc[0] < 0 < effects["effect"].iloc[-1]
     top = model.top_combinations(3)
-    assert [meeting(X, own).sum() for own in top["conditions"]] == top["n"].tolist()
+    assert [meeting(X, met).sum() for met in top["conditions"]] == top["n"].tolist()
     assert top["reason"][0] in str(model.describe())
     assert "<table" in model.describe()._repr_html_()
 
@@ -207,13 +209,18 @@ def test_a_model_no_better_than_a_constant_says_so(rng):
 def test_conditions_read_any_spelling_as_the_model_does(name, rng):
     level = rng.integers(0, 300, 400)
     days = (pd.Timestamp("2020-01-01") + pd.to_timedelta(level, "D")).strftime("%d/%m/%Y")
-    X = pd.DataFrame({"day": days, "rate": [f"{own},5%" if own % 9 else "NA" for own in level]})
+    X = pd.DataFrame({"day": days, "rate": [f"{rate},5%" if rate % 9 else "NA" for rate in level]})
     X["paid"] = np.where(level > 100, "TRUE", "false")
     lines = (
         make(name).fit(X, level if name in REGRESSORS else level > 150).explain(X).combinations(0)
     )
     for conditions, n in lines[lines["n"] < 400][["conditions", "n"]].to_numpy()[:30]:
-        assert np.all([own.matches(X[own.feature]) for own in conditions], axis=0).sum() == n
+        assert (
+            np.all(
+                [condition.matches(X[condition.feature]) for condition in conditions], axis=0
+            ).sum()
+            == n
+        )
 
 
 @pytest.mark.parametrize("name", LATTICES)

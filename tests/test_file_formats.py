@@ -38,9 +38,9 @@ SAVED_AS = {
     "mac.csv": CLEAN.replace("\n", "\r"),
     "packed.csv.bz2": bz2.compress(CLEAN.encode()),
     "accounting.csv": with_profit(accounting),
-    "swiss.csv": with_profit(lambda own: f"{own:,.2f}".replace(",", "'")),
+    "swiss.csv": with_profit(lambda amount: f"{amount:,.2f}".replace(",", "'")),
     "german.csv": with_profit(
-        lambda own: f"{own:,.2f} €".translate(str.maketrans(",.", ".,")), sep=";"
+        lambda amount: f"{amount:,.2f} €".translate(str.maketrans(",.", ".,")), sep=";"
     ),
     "units.csv": SALES.assign(units=SALES.units.map("{} kg".format)).to_csv(index=False),
     "aligned.txt": SALES.to_string(index=False),
@@ -96,7 +96,7 @@ def test_a_folder_of_parquet_files_is_read_in_order(awe, sales):
         ("page.csv", SALES.to_html()),
         ("array.json", SALES.to_json(orient="records")),
     ],
-    ids=lambda own: own[:11],
+    ids=lambda text: text[:11],
 )
 def test_any_other_format_is_called_unsupported(name, content, awe):
     assert "unsupported format" in train(awe, write(content, name), fails=True)

@@ -65,7 +65,7 @@ def test_a_plain_numpy_reader_reproduces_the_model(name, n_classes, parameters, 
     model.save(tmp_path / "m.awe")
     nodes = model.model_.predictor.nodes()
     assert (nodes.set_start >= 0).any()
-    assert set(nodes.missing[nodes.left > 0]) == set(nodes.unseen[nodes.left > 0]) == set(Route)
+    assert set(nodes.missing) == set(nodes.unseen) == set(Route)
     rows = new.astype(object).where(new.notna(), None).to_numpy().tolist()
     expected = outputs(model, new)
     np.testing.assert_allclose(

@@ -83,7 +83,7 @@ def test_threads_change_nothing_where_they_run(name):
 def test_columns_that_rank_rows_alike_may_come_in_any_order(rng):
     X = pd.DataFrame({"price": rng.uniform(1, 99, 200), "noise": rng.normal(size=200)})
     X["log_price"], y = np.log(X["price"]), X["price"] + 30 * rng.normal(size=200) > 50
-    one, other = (make("AWEClassifier").fit(own[:60], y[:60]) for own in (X, X.iloc[:, ::-1]))
+    one, other = (make("AWEClassifier").fit(frame[:60], y[:60]) for frame in (X, X.iloc[:, ::-1]))
     assert np.array_equal(one.predict_proba(X), other.predict_proba(X))
 
 

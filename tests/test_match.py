@@ -30,7 +30,7 @@ def test_matches_the_original(match, case):
     assert model.predict(case["queries"]).tolist() == pytest.approx(
         case["expected"]["predictions"], abs=1e-9
     )
-    edges = {column: own[1:-1] for column, own in model.numeric_bin_list_}
+    edges = {column: ends[1:-1] for column, ends in model.numeric_bin_list_}
     for column, cuts in enumerate(case["expected"].get("cuts", [])):
         np.testing.assert_allclose(edges.get(column, []), cuts, atol=1e-9)
 
@@ -73,7 +73,7 @@ def test_quantile_binning_ignores_a_monotone_change_of_scale(match):
     X = np.random.default_rng(0).normal(size=(200, 3))
     y = X[:, 0] > X[:, 1]
     one, other = (
-        MatchClassifier(match, binning="quantile").fit(own, y).predict_proba(own)
-        for own in (X, np.exp(3 * X))
+        MatchClassifier(match, binning="quantile").fit(scaled, y).predict_proba(scaled)
+        for scaled in (X, np.exp(3 * X))
     )
     np.testing.assert_allclose(one, other)

@@ -102,7 +102,7 @@ def test_bins_json_is_enough_to_code_rows(saved):
     edges, codes = dict(document["numeric_bin_list"]), []
     for position, feature in enumerate(document["features"]):
         column = rows[feature["name"]]
-        own = column.map(
+        coded = column.map(
             {
                 word: code
                 for code, word in enumerate(feature["categories"], feature["first_category_code"])
@@ -111,11 +111,11 @@ def test_bins_json_is_enough_to_code_rows(saved):
         if feature["kind"] == "date":
             column = (column - pd.Timestamp(0)).dt.total_seconds()
         if position in edges:
-            own = pd.cut(column.astype(float), list(map(float, edges[position])), labels=False)
-        own = own.fillna(feature["other_code"]).mask(
+            coded = pd.cut(column.astype(float), list(map(float, edges[position])), labels=False)
+        coded = coded.fillna(feature["other_code"]).mask(
             column.isna() | (feature["kind"] == "ignored"), feature["missing_code"]
         )
-        codes.append(own)
+        codes.append(coded)
     assert np.array_equal(np.column_stack(codes), model.model_.read(rows).codes)
 
 
@@ -269,8 +269,8 @@ def test_promotion_names_pythons_own_remedies(base, store):
 def test_the_output_parameter_works_with_any_signature(base, tmp_path):
     X, y = base
     model = AWEClassifier().fit(X, y)
-    own = mlflow.models.infer_signature(X, params={"unused": 1})
-    for name, signature in {"none": False, "own": own}.items():
+    inferred = mlflow.models.infer_signature(X, params={"unused": 1})
+    for name, signature in {"none": False, "inferred": inferred}.items():
         save_model(model, tmp_path / name, signature=signature)
         served = mlflow.pyfunc.load_model(str(tmp_path / name)).predict(X, PROBABILITIES)
         assert np.array_equal(served, model.predict_proba(X))

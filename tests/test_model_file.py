@@ -158,10 +158,12 @@ def rewritten(tmp_path, name, change, **arrays):
 @pytest.mark.parametrize(
     ("arrays", "fault"),
     [
-        ({"left": lambda left: np.append(left[:-1], 1)}, "cycle"),
+        ({"parent": lambda parent: parent + 1}, "cycle"),
+        ({"parent": lambda parent: parent.clip(0, 1)}, "split twice"),
         ({"feature": lambda feature: feature + 99}, "no feature"),
         ({"set_start": lambda start: start * 0 + 120}, "no set"),
-        ({"values": lambda values: values[1:]}, "differ in length"),
+        ({"n_left": lambda n_left: n_left[1:]}, "differ in length"),
+        ({"values": lambda values: values[1:]}, "each node"),
         ({"values": lambda values: values * np.nan}, "finite"),
         ({"missing": lambda routes: routes * 0}, "route"),
         ({"edges": lambda edges: edges[::-1]}, "out of order"),

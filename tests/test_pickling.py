@@ -104,7 +104,7 @@ def test_a_search_survives_pickle_and_skops(base):
     trusted = skops.io.get_untrusted_types(data=packed)
     for again in (pickle.loads(pickled), skops.io.loads(packed, trusted=trusted)):
         assert np.array_equal(again.predict_proba(X), search.predict_proba(X))
-        assert [own.params for own in again.study_.trials] == [
-            own.params for own in search.study_.trials
+        assert [trial.params for trial in again.study_.trials] == [
+            trial.params for trial in search.study_.trials
         ]
         assert again.report() == search.report()

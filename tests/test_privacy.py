@@ -193,7 +193,7 @@ def test_no_sentence_is_about_fewer_than_ten_rows(name, weight, rng):
         model.top_combinations(20),
         *(explanation.reasons(row, 20) for row in range(8)),
     ]:
-        assert min(meeting(X, own).sum() for own in reasons["conditions"]) >= 10
+        assert min(meeting(X, conditions).sum() for conditions in reasons["conditions"]) >= 10
         assert "CEO" not in "".join(reasons["reason"])
     assert "CEO" not in model.report(explain=X[1:3]) + str(model.describe())
 

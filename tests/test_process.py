@@ -14,7 +14,7 @@ def test_threads_can_predict_at_once(name):
     model, X, _ = fitted(name, *make_base(2000))
     with ThreadPoolExecutor(4) as pool:
         results = list(pool.map(lambda _: outputs(model, X), range(8)))
-    assert all(np.array_equal(own, outputs(model, X)) for own in results)
+    assert all(np.array_equal(result, outputs(model, X)) for result in results)
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
@@ -54,7 +54,7 @@ from tests.support import *
 X, y = make_base(1500)
 three = y.mask(X.tenure > 60, "left")
 results = [outputs(*fitted(name, X, labels)[:2]) for name in MODELS for labels in (y, three)]
-print(_core.vector_path(), hashlib.sha256(b"".join(own.tobytes() for own in results)).hexdigest())
+print(_core.vector_path(), hashlib.sha256(b"".join(result.tobytes() for result in results)).hexdigest())
 """
     runs = [
         run_python(code, cwd=ROOT, env=os.environ | {"AWE_VECTORS": cap}).split()

@@ -13,8 +13,8 @@ from tests.support import golden
 
 def weights_by_frequency(counts, weights):
     totals = defaultdict(float)
-    for own, weight in zip(np.array(counts), np.array(weights), strict=True):
-        totals[tuple(own / own.sum())] += weight
+    for by_class, weight in zip(np.array(counts), np.array(weights), strict=True):
+        totals[tuple(by_class / by_class.sum())] += weight
     return totals
 
 

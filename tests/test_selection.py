@@ -42,7 +42,7 @@ def fitted_on_undrawn_rows(selector, X, y, n_draws, seed):
 def test_linear_subsets_are_the_originals(case):
     selector = LinearSubsetSelector(**ORIGINAL_DEFAULTS | case["params"]).fit(case["X"], case["y"])
     assert sorted(selector.subsets_.tolist()) == sorted(
-        own[0] for own in case["expected"]["results"]
+        line[0] for line in case["expected"]["results"]
     )
 
 
@@ -68,7 +68,7 @@ def test_submodels_are_ridges_on_drawn_rows_and_include_the_originals_subsets(ca
     features, outputs = np.array(case["expected"]["indices"]).T
     theirs = {tuple(sorted(features[outputs == output])) for output in set(outputs)}
     assert theirs <= set(map(tuple, model.subsets_))
-    X, y = ((own - own.mean(axis=0)) / own.std(axis=0) for own in (X, y))
+    X, y = ((table - table.mean(axis=0)) / table.std(axis=0) for table in (X, y))
     for subset, weights in zip(model.subsets_, model.dense_weights_.T, strict=True):
         ridges = [
             Ridge(model.l2, fit_intercept=False).fit(X[np.ix_(rows, subset)], y[rows]).coef_

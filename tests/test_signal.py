@@ -54,7 +54,9 @@ def test_levels_keep_their_signal_beside_a_stronger_feature(Model, rng):
     assert errors.std() < 1.2  # 1.41 without the levels
     assert model.validation_.scores["rmse"] == pytest.approx(errors.std(), rel=0.12)
     lines = model.explain(X[:1]).combinations(0)[:40]
-    assert [meeting(X[:10_000], own).sum() for own in lines["conditions"]] == lines["n"].tolist()
+    assert [meeting(X[:10_000], conditions).sum() for conditions in lines["conditions"]] == lines[
+        "n"
+    ].tolist()
 
 
 @classifiers
@@ -74,8 +76,8 @@ def test_levels_of_equal_size_past_the_limit_are_not_all_dropped():
 def test_useless_levels_cost_nothing(Model, levels, rng):
     (X, _), (numbers, y) = zip_codes(rng, levels, 30_000), make_numbers(rng, 30_000)
     with_zip, without = (
-        log_loss(y[20_000:], Model().fit(own[:20_000], y[:20_000]).predict_proba(own[20_000:]))
-        for own in (numbers.assign(zip=X.zip), numbers)
+        log_loss(y[20_000:], Model().fit(frame[:20_000], y[:20_000]).predict_proba(frame[20_000:]))
+        for frame in (numbers.assign(zip=X.zip), numbers)
     )
     assert with_zip < 1.01 * without
 

@@ -66,7 +66,7 @@ class FeatureBins:
 
     @property
     def n_codes(self) -> int:
-        return self.n_known + self.has_other + self.has_missing
+        return self.n_number_bins + len(self.categories) + self.has_other + self.has_missing
 
     @property
     def n_ordered(self) -> int:

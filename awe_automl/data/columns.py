@@ -277,7 +277,7 @@ def read_column(name: str, cells: Cells, column_type: ColumnType) -> Column:
 
 
 def _refuse_mixed_signs(name: str, levels: list[Any], values: Floats) -> None:
-    """Dollars, yen and percentages cannot be compared, and a sign is dropped when it is read."""
+    """Dollars and yen cannot be compared, and a sign is dropped when it is read."""
     texts = [level for level in compress(levels, ~np.isnan(values)) if isinstance(level, str)]
     if len(signs := number_text.symbols_in(texts)) > 1:
         first, odd = (next(text for text in texts if sign in text) for sign in signs[:2])
@@ -285,7 +285,7 @@ def _refuse_mixed_signs(name: str, levels: list[Any], values: Floats) -> None:
             f"Column {name!r} has both {first!r} and {odd!r}.",
             name,
             odd,
-            "Convert them to one unit.",
+            "Convert them to one currency.",
         )
 
 

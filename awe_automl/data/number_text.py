@@ -29,7 +29,7 @@ _CURRENCY = (
     r"|(?:USD|EUR|GBP|JPY|CNY|CHF|CAD|AUD|NZD|INR|BRL|MXN|ZAR|SEK|NOK|DKK|PLN|CZK|Rs\.?|kr\.?)(?=[\s(-])"
 )
 _SYMBOLS = re.compile(rf"^([+(-]?)\s*(?:{_CURRENCY})\s*|\s*[%$€£¥₹₩₽₺₪₫₱₦฿](?=\)?$)")
-_SIGN = re.compile("[%$€£¥₹₩₽₺₪₫₱₦฿]")
+_SIGN = re.compile("[$€£¥₹₩₽₺₪₫₱₦฿]")
 _UNIT = re.compile(r"(.*[\d)])\s*((?:°|[^\W\d_])(?:[^\W\d_]|[°²³/.]){0,11})")
 # A unit that scales the number, and so cannot be taken off without changing it.
 MULTIPLIERS = ("k", "m", "mm", "mn", "bn", "b", "thousand", "million", "billion", "lakh", "crore")
@@ -100,7 +100,7 @@ def read_numeral(text: str) -> Numeral | None:
 
 
 def symbols_in(texts: Iterable[str]) -> list[str]:
-    """The different currency and percent signs that these texts have, in order."""
+    """The different currency signs that these texts have, in order."""
     return list(dict.fromkeys(_SIGN.findall("".join(texts))))
 
 

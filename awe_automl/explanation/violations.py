@@ -8,7 +8,7 @@ from awe_automl.model.fitted import FittedModel
 from awe_automl.model.trees import BoostedTrees, Corrections
 
 _STEPS = ("low_before", "high_before", "low_after", "high_after")
-_NONE = Corrections(np.empty(0, np.intp), np.empty(0, np.intp), np.empty((0, len(_STEPS))))
+_NONE = Corrections(np.empty(0, np.intp), np.empty((0, len(_STEPS))))
 
 
 def was_advised(model: FittedModel) -> bool:
@@ -20,7 +20,7 @@ def violation_table(model: FittedModel) -> pd.DataFrame:
     trees = model.predictor
     assert isinstance(trees, BoostedTrees)
     overview, lattice, corrections = Overview(model), trees.lattice, trees.corrections or _NONE
-    lows = trees.corrected_nodes(corrections)
+    lows = 2 * corrections.splits + 1
     splits = overview.link_to[lows]
     links = overview.with_ancestors(splits)
     _, contexts = lattice.follow(overview.parents[links].tolist(), links.tolist())
@@ -29,7 +29,7 @@ def violation_table(model: FittedModel) -> pd.DataFrame:
     sizes, text = lattice.counts.sizes, overview.evidence.text
     return pd.DataFrame(
         {
-            "round": trees.rounds[corrections.trees],
+            "round": trees.rounds_of(lows),
             "feature": [overview.names[feature] for feature in overview.features[splits]],
             "context": [text(contexts[node]) for node in overview.parents[splits]],
             "condition": [text(conditions[node]) for node in lows],

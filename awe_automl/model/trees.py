@@ -24,25 +24,23 @@ class Route(IntEnum):
 
 
 class Nodes(NamedTuple):
-    """Trees as plain arrays. A row's score is `base` plus the value of its last node in each tree.
+    """Trees as plain arrays. A row's score is `values[0]` plus that of its last node in each tree.
 
-    Each tree is a run of nodes that starts at its root. A split sends a number bin or a category
-    left if its code is below `n_left` or, where `set_start` is not -1, if bit `code` is set in the
-    bytes from `sets[set_start]` on, lowest bit first.
+    Split s divides the node `parent[s]` into the nodes 2s + 1 (left) and 2s + 2 (right). Node 0 is
+    all rows, and each split of it starts a tree; a row that stops there gets nothing from it.
+    A number bin or a category goes left if its code is below `n_left` or, where `set_start` is not
+    -1, if bit `code` is set in the bytes from `sets[set_start]` on, lowest bit first.
     """
 
-    roots: AnyArray  # (trees,)
-    left: AnyArray  # (nodes,): 0 at a leaf; the right child is the next node
+    parent: AnyArray  # (splits,), like the next five
     feature: AnyArray
     n_left: AnyArray
     set_start: AnyArray
-    sets: AnyArray
     missing: AnyArray  # the `Route` of a missing value
     unseen: AnyArray  # and that of a value with neither a number bin nor a category
-    values: Floats  # (nodes, width); 0 at a root
+    sets: AnyArray
+    values: Floats  # (nodes, width)
     sums: Floats  # (nodes, sums), as in `Counts`
-    base: Floats  # (width,)
-    totals: Floats  # (sums,): of all training rows
 
 
 def _code_layouts(binning: Binning) -> list[tuple[int, int, int]]:
@@ -67,11 +65,8 @@ class Forest:
         return cls.of(core, binning, target)
 
     def nodes(self) -> Nodes:
-        nodes = Nodes(**self.core.nodes(_code_layouts(self.lattice.binning)))
-        return nodes._replace(
-            values=nodes.values.reshape(-1, len(nodes.base)),
-            sums=nodes.sums.reshape(-1, len(nodes.totals)),
-        )
+        splits = self.core.splits(_code_layouts(self.lattice.binning))
+        return Nodes(**splits, values=self.core.values, sums=self.lattice.counts.sums)
 
     def __reduce__(self) -> tuple[object, ...]:
         lattice = self.lattice
@@ -174,10 +169,13 @@ class AveragedTrees(Trees):
 class Corrections(NamedTuple):
     """The splits at which the data contradicted monotonic advice."""
 
-    trees: AnyArray
-    # The low side of each split, counted from its tree's root. The high side is the next node.
-    low_nodes: AnyArray
+    splits: AnyArray  # whose left side is the low one
     steps: Floats  # (splits, 4): of the low and the high side before, then after, correction
+
+    @classmethod
+    def of(cls, table: Floats) -> Self:
+        """From a line for each split: its left node, and then its steps."""
+        return cls(table[:, 0].astype(np.intp) // 2, table[:, 1:])
 
 
 @dataclass(frozen=True, eq=False)
@@ -196,18 +194,7 @@ class BoostedTrees(Trees):
     def n_rounds(self) -> int:
         return int(self.rounds.max()) + 1 if len(self.rounds) else 0
 
-    def corrected_nodes(self, corrections: Corrections) -> AnyArray:
-        """The low side of each corrected split, as a node of the lattice."""
-        return np.asarray(first_nodes(self.lattice)[corrections.trees] + corrections.low_nodes - 1)
-
-
-def first_nodes(lattice: Lattice) -> AnyArray:
-    """Where each tree's nodes start in a forest's lattice."""
-    return lattice.children[: lattice.first_link[1] : 2].astype(np.intp)
-
-
-def corrections_in(lattice: Lattice, low_nodes: AnyArray, steps: Floats) -> Corrections:
-    """From the low sides' numbers in a forest's lattice."""
-    starts, low_nodes = first_nodes(lattice), low_nodes.astype(np.intp)
-    trees = np.searchsorted(starts, low_nodes, "right") - 1
-    return Corrections(trees, low_nodes - starts[trees] + 1, steps)
+    def rounds_of(self, nodes: AnyArray) -> AnyArray:
+        """The round that grew each of these nodes. A tree's nodes are consecutive."""
+        first_nodes = self.lattice.children[: 2 * self.n_trees : 2]
+        return np.asarray(self.rounds[np.searchsorted(first_nodes, nodes, "right") - 1])

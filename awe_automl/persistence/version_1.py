@@ -22,11 +22,11 @@ from awe_automl.model.target import Classes, Number, Target
 from awe_automl.model.trees import (
     AveragedTrees,
     BoostedTrees,
+    Corrections,
     Forest,
     Nodes,
     Route,
     Support,
-    corrections_in,
 )
 from awe_automl.model.validation import Validation
 from awe_automl.persistence import values
@@ -60,46 +60,31 @@ def _binning(fields: Fields) -> Binning:
 
 
 def _nodes(lattice: Fields, binning: Binning, node_values: AnyArray) -> Nodes:
-    """The file's trees share node 0, and each split is a pair of links."""
-    first_link, sums = lattice["first_link"].astype(np.intp), lattice["sums"]
-    lefts, features, starts = (
-        lattice[name][::2].astype(np.intp) for name in ("children", "features", "set_starts")
-    )
-    n_trees = first_link[1] // 2
-    tops = lefts[:n_trees]
-    # With a root put before each tree, every later node moves up.
-    shifts = np.searchsorted(tops, lefts, "right") - 1
-    roots = tops - 1 + np.arange(n_trees)
-    splits = np.append(roots, np.flatnonzero(np.diff(first_link)[1:]) + 1 + shifts[n_trees:])
+    """A split is a pair of links, and the first leads to its left node."""
+    first_link = lattice["first_link"].astype(np.intp)
+    if len(first_link) != len(lattice["sums"]) + 1 or first_link[-1] != len(lattice["children"]):
+        raise ValueError("the links do not match the nodes")
+    order = 2 * np.argsort(lattice["children"][::2])
+    features, starts = lattice["features"][order], lattice["set_starts"][order].astype(np.intp)
     has_set, first_bits = starts >= _FIRST_STORED, starts - _FIRST_STORED
     sets = np.append(lattice["sets"].astype("<u8").view(np.uint8), np.uint8(0))
-
-    def for_each_node(of_splits: AnyArray, of_leaves: int = 0) -> AnyArray:
-        spread = np.full(len(sums) - 1 + n_trees, of_leaves)
-        spread[splits] = of_splits
-        return spread
 
     def routes(code_of_feature: list[int]) -> AnyArray:
         codes = np.array(code_of_feature)[features]
         bits = np.where(has_set & (codes >= 0), first_bits + codes, 0)
         goes_left = has_set & (sets[bits // 8] >> bits % 8 & 1 > 0)
-        return for_each_node(
-            np.select([codes < 0, goes_left], [Route.STOP, Route.LEFT], Route.RIGHT)
-        )
+        return np.select([codes < 0, goes_left], [Route.STOP, Route.LEFT], Route.RIGHT)
 
     return Nodes(
-        roots=roots,
-        left=for_each_node(lefts + shifts),
-        feature=for_each_node(features),
-        n_left=for_each_node(np.where(has_set, 0, _END_OF_ONES - starts)),
-        set_start=for_each_node(np.where(has_set, first_bits // 8, -1), -1),
-        sets=sets,
+        parent=np.searchsorted(first_link, order, "right") - 1,
+        feature=features,
+        n_left=np.where(has_set, 0, _END_OF_ONES - starts),
+        set_start=np.where(has_set, first_bits // 8, -1),
         missing=routes([bins.missing_code for bins in binning.features]),
         unseen=routes([bins.other_code for bins in binning.features]),
-        values=np.insert(node_values[1:], tops - 1, 0, axis=0),
-        sums=np.insert(sums[1:], tops - 1, sums[0], axis=0),
-        base=node_values[0],
-        totals=sums[0],
+        sets=sets,
+        values=node_values,
+        sums=lattice["sums"],
     )
 
 
@@ -117,8 +102,7 @@ def _averaged(fitted: Fields, binning: Binning, target: Target) -> tuple[Predict
 def _boosted(fitted: Fields, binning: Binning, target: Target, advised: bool) -> Predictor:
     engine, corrected = fitted["engine_"], fitted["corrections_"]
     forest = Forest.from_nodes(_nodes(engine, binning, engine["values"]), binning, target)
-    corrections = corrections_in(forest.lattice, corrected[:, 0], corrected[:, 1:])
-    return BoostedTrees(forest, fitted["rounds_"], corrections if advised else None)
+    return BoostedTrees(forest, fitted["rounds_"], Corrections.of(corrected) if advised else None)
 
 
 def _published(engine: Fields, binning: Binning) -> Predictor:

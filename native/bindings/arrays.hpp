@@ -6,7 +6,6 @@
 #include <pybind11/stl.h>
 
 #include <chrono>
-#include <memory>
 #include <optional>
 
 #include "core/codes.hpp"
@@ -35,16 +34,6 @@ template <class T>
 Array<T> to_array(const std::vector<T>& values, size_t width = 0) {
   if (width == 0) return Array<T>(values.size(), values.data());
   return Array<T>({values.size() / width, width}, values.data());
-}
-
-// The same, with no copy: the array keeps the values alive.
-template <class T>
-Array<T> moved_to_array(std::vector<T>&& values) {
-  auto held = std::make_unique<std::vector<T>>(std::move(values));
-  const py::capsule owner(held.get(),
-                          [](void* data) { delete static_cast<std::vector<T>*>(data); });
-  const std::vector<T>& kept = *held.release();
-  return Array<T>(kept.size(), kept.data(), owner);
 }
 
 // A read-only view that keeps `owner` alive.

@@ -1,7 +1,7 @@
 // Fitted trees, averaged or boosted.
 #include "bindings/arrays.hpp"
 #include "prediction/average.hpp"
-#include "prediction/node_arrays.hpp"
+#include "prediction/split_arrays.hpp"
 
 namespace awe::bindings {
 
@@ -24,41 +24,41 @@ std::vector<CodeLayout> checked_layouts(const LayoutList& list) {
 
 // Calls visit(name, array) for each of the arrays.
 template <class Visit>
-void for_each_array(NodeArrays& nodes, Visit visit) {
-  visit("roots", nodes.roots);
-  visit("left", nodes.left);
-  visit("feature", nodes.feature);
-  visit("n_left", nodes.n_left);
-  visit("set_start", nodes.set_start);
-  visit("sets", nodes.sets);
-  visit("missing", nodes.missing);
-  visit("unseen", nodes.unseen);
-  visit("values", nodes.values);
-  visit("sums", nodes.sums);
-  visit("base", nodes.base);
-  visit("totals", nodes.totals);
+void for_each_array(SplitArrays& splits, Visit visit) {
+  visit("parent", splits.parent);
+  visit("feature", splits.feature);
+  visit("n_left", splits.n_left);
+  visit("set_start", splits.set_start);
+  visit("sets", splits.sets);
+  visit("missing", splits.missing);
+  visit("unseen", splits.unseen);
 }
 
-py::dict nodes_of(const Additive& trees, const LayoutList& list) {
+py::dict splits_by_name(const Additive& trees, const LayoutList& list) {
   const std::vector<CodeLayout> layouts = checked_layouts(list);
   require(layouts.size() == trees.lattice()->n_features, "each feature needs its codes");
-  NodeArrays nodes = released(1, [&](const Workers&) { return to_node_arrays(trees, layouts); });
+  SplitArrays splits = splits_of(*trees.lattice(), layouts);
   py::dict arrays;
-  for_each_array(nodes, [&](const char* name, auto& values) {
-    arrays[name] = moved_to_array(std::move(values));
-  });
+  for_each_array(splits, [&](const char* name, auto& values) { arrays[name] = to_array(values); });
   return arrays;
 }
 
+// Copies an array of any type of number, with no array in between.
+template <class T>
+void assign(std::vector<T>& values, const py::array& source) {
+  values.resize(source.size());
+  const std::vector<py::ssize_t> shape(source.shape(), source.shape() + source.ndim());
+  if (!values.empty()) Array<T>(shape, values.data(), py::none())[py::ellipsis()] = source;
+}
+
 Additive from_nodes(const py::dict& arrays, const LayoutList& list, int n_classes) {
-  require(n_classes >= 0, "the number of classes is negative");
-  const std::vector<CodeLayout> layouts = checked_layouts(list);
-  NodeArrays nodes;
-  for_each_array(nodes, [&](const char* name, auto& values) {
-    using Value = typename std::decay_t<decltype(values)>::value_type;
-    values = to_vector(arrays[name].template cast<Array<Value>>());
-  });
-  return released(1, [&](const Workers&) { return from_node_arrays(nodes, layouts, n_classes); });
+  SplitArrays splits;
+  for_each_array(splits, [&](const char* name, auto& values) { assign(values, arrays[name]); });
+  auto lattice = std::make_shared<Lattice>(lattice_of(splits, checked_layouts(list)));
+  lattice->n_classes = n_classes;
+  assign(lattice->sums, arrays["sums"]);
+  lattice->validate();
+  return Additive(std::move(lattice), to_vector(arrays["values"].cast<Array<double>>()));
 }
 
 }  // namespace
@@ -66,7 +66,7 @@ Additive from_nodes(const py::dict& arrays, const LayoutList& list, int n_classe
 void bind_prediction(py::module_& module) {
   py::class_<Additive>(module, "Additive")
       .def_static("from_nodes", &from_nodes)
-      .def("nodes", &nodes_of)
+      .def("splits", &splits_by_name)
       .def_property_readonly(
           "lattice",
           [](const Additive& self) { return std::const_pointer_cast<Lattice>(self.lattice()); })

@@ -1,8 +1,10 @@
 #include "core/lattice.hpp"
 
 #include <algorithm>
-#include <cmath>
+#include <limits>
 #include <stdexcept>
+
+#include "core/vectors.hpp"
 
 namespace awe {
 
@@ -24,9 +26,8 @@ void Lattice::validate() const {
           "the lattice's links do not match its nodes");
   require(sums.size() == n_nodes() * n_sums(), "the lattice's counts do not match its nodes");
   require(sets.size() < kMostSetWords, "the lattice has too many conditions");
-  for (double sum : sums) {
-    require(std::isfinite(sum) && (sum >= 0 || !n_classes), "a count is negative or not finite");
-  }
+  const double most = std::numeric_limits<double>::max();
+  require(all_within(sums, n_classes ? 0 : -most, most), "a count is negative or not finite");
   for (size_t node = 0; node < n_nodes(); ++node) {
     for (uint32_t index = first_link[node]; index < first_link[node + 1]; ++index) {
       const Link& link = links[index];

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <cstdlib>
 #include <cstring>
+#include <vector>
 
 #if defined(__x86_64__) && defined(__GNUC__)
 #define AWE_X86_VECTORS 1
@@ -53,6 +54,17 @@ void vectorized(Loop&& loop) {
   if (best_vectors() == Vectors::kAvx2) return run_with_avx2(loop);
 #endif
   loop();
+}
+
+// False if any is outside the range, or NaN. It has no early exit, so it vectorizes.
+inline bool all_within(const std::vector<double>& values, double least, double most) {
+  size_t n_within = 0;
+  vectorized([&] {
+    size_t count = 0;
+    for (double value : values) count += (value >= least) & (value <= most);
+    n_within = count;
+  });
+  return n_within == values.size();
 }
 
 // Adds to two neighbouring floats with one load and one store.

@@ -1,6 +1,6 @@
 #include "prediction/additive.hpp"
 
-#include <cmath>
+#include <limits>
 #include <stdexcept>
 
 #include "core/vectors.hpp"
@@ -18,8 +18,8 @@ constexpr size_t kFewRows = 16;
 
 Additive::Additive(std::shared_ptr<const Lattice> lattice, std::vector<double> values)
     : lattice_(std::move(lattice)), walker_(*lattice_), values_(std::move(values)) {
-  if (values_.size() != lattice_->n_nodes() * width() ||
-      !std::all_of(values_.begin(), values_.end(), [](double x) { return std::isfinite(x); })) {
+  const double most = std::numeric_limits<double>::max();
+  if (values_.size() != lattice_->n_nodes() * width() || !all_within(values_, -most, most)) {
     throw std::invalid_argument("the lattice needs finite values for each node");
   }
 }

@@ -10,6 +10,7 @@ from awe_automl.data import Floats
 from awe_automl.data.table import Table
 from awe_automl.estimators.boosted.advice import directions_of
 from awe_automl.estimators.boosted.defaults import defaults_for
+from awe_automl.estimators.boosted.losses import loss_for
 from awe_automl.estimators.boosted.rounds import BoostSettings, boost
 from awe_automl.estimators.caching import Cache
 from awe_automl.estimators.dealt_rows import DealtRows
@@ -20,8 +21,7 @@ from awe_automl.evaluation.scores import with_validation
 from awe_automl.explanation.violations import violation_table
 from awe_automl.model.calibration import Line
 from awe_automl.model.fitted import FittedModel
-from awe_automl.model.links import IDENTITY, LOGIT
-from awe_automl.model.trees import BoostedTrees, Forest, corrections_in
+from awe_automl.model.trees import BoostedTrees, Corrections, Forest
 from awe_automl.parameters import (
     AUTO,
     FLAG,
@@ -95,6 +95,7 @@ class BoostedEstimator(TreeEstimator):
             return [-sign if training.descending else sign for sign in signs]
 
         return BoostSettings(
+            loss=loss_for(training.target),
             n_estimators=self.n_estimators,
             learning_rate=given_or(self.learning_rate, defaults.learning_rate),
             max_depth=int(given_or(self.max_depth, defaults.max_depth)),
@@ -115,19 +116,17 @@ class BoostedEstimator(TreeEstimator):
     def _fit_rows(self, table: Table, rows: DealtRows, cache: Cache, steps: Steps) -> FittedModel:
         training = rows.training
         target, shifts = self._decided_target(training)
-        booster, n_rounds, judges = boost(
-            rows, self._settings(table, rows), thread_count(self), steps
-        )
+        settings = self._settings(table, rows)
+        booster, n_rounds, judges = boost(rows, settings, thread_count(self), steps)
         trees, rounds, corrected = booster.finish(n_rounds)
-        forest, corrections = Forest.of(trees, training.binning, target), None
-        if self.advice is not None:
-            corrections = corrections_in(forest.lattice, corrected[:, 0], corrected[:, 1:])
+        forest = Forest.of(trees, training.binning, target)
+        corrections = None if self.advice is None else Corrections.of(corrected)
         # Each of two classes has its own log-odds. Of more, only differences count.
         biases = shifts - shifts[::-1] if target.n_classes == 2 else shifts - shifts.mean()
         model = FittedModel(
             binning=training.binning,
             predictor=BoostedTrees(forest, rounds, corrections),
-            link=LOGIT if target.n_classes else IDENTITY,
+            link=settings.loss.link,
             calibration=Line(1.0, biases),
             target=target,
             bin_counts=training.bin_counts,

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from awe_automl import _core
+from awe_automl.estimators.boosted.losses import Loss
 from awe_automl.estimators.dealt_rows import DealtRows
 from awe_automl.estimators.progress import Steps
 from awe_automl.estimators.tree_fitting import UNLIMITED
@@ -26,16 +27,14 @@ _LEAST_ROUNDS = 20
 _PATIENT_RATE, _LEAST_PATIENCE, _MOST_PATIENCE, _STALLED = 2, 10, 100, 1e-4
 # The mean of several members overfits later than each of them does.
 _EXTRA_ROUNDS = 1.25
-# A few held-out rows can agree by luck. So the rates of all rounds add up to at most this much for
-# each observation, which leaves a clean split about as sure as Laplace's rule would be.
-_RATE_AN_OBSERVATION = 0.5
-# Where nothing can be held out, they add up to at most this.
+# Where nothing can be held out, the rates of all rounds add up to at most this.
 _UNJUDGED_RATE = 3
 
 
 class BoostSettings(NamedTuple):
     """The estimator's parameters, with each "auto" worked out."""
 
+    loss: Loss
     n_estimators: int
     learning_rate: float
     max_depth: int
@@ -67,9 +66,7 @@ def can_stop_early(rows: DealtRows) -> bool:
 def _most_rounds(rows: DealtRows, settings: BoostSettings) -> int:
     if not settings.early_stopping:
         return settings.n_estimators
-    most_rate = (
-        _RATE_AN_OBSERVATION * rows.design.observations.sum() if rows.training.n_classes else np.inf
-    )
+    most_rate = settings.loss.rate_an_observation * rows.design.observations.sum()
     if not can_stop_early(rows):
         most_rate = min(most_rate, _UNJUDGED_RATE)
     return int(min(settings.n_estimators, np.ceil(most_rate / settings.learning_rate)))
@@ -96,11 +93,12 @@ def _has_stalled(losses: list[float], learning_rate: float) -> bool:
     return len(losses) > patience and min(losses[:-patience]) - min(losses) <= _STALLED * losses[0]
 
 
-def _rounds_to_keep(losses: list[float], rows: DealtRows, judges: Judges, n_members: int) -> int:
+def _rounds_to_keep(
+    losses: list[float], settings: BoostSettings, judges: Judges, n_members: int
+) -> int:
     """Those up to the least held-out loss, and fewer if the gain may be chance."""
     kept = (int(np.argmin(losses)) + 1) * (_EXTRA_ROUNDS if n_members > 1 else 1)
-    # For a number, half the relative fall in squared error is the gain in log-likelihood.
-    gain = (losses[0] - min(losses)) / (1 if rows.training.n_classes else 2 * losses[0] or 1)
+    gain = settings.loss.gain(losses[0], min(losses))
     kept *= trust_in(gain * judges.observations.sum())
     return min(len(losses), max(1, round(kept)))
 
@@ -117,7 +115,7 @@ def boost(rows: DealtRows, settings: BoostSettings, n_threads: int, steps: Steps
     nodes_a_round = max(2, min(full_tree, max_nodes // (_LEAST_ROUNDS * n_members)))
     booster = _core.Booster(
         rows.core,
-        _core.LogLoss(rows.training.n_classes) if rows.training.n_classes else _core.SquaredError(),
+        settings.loss.core,
         _split_settings(rows, settings),
         learning_rate=settings.learning_rate,
         subsample=settings.subsample,
@@ -139,7 +137,9 @@ def boost(rows: DealtRows, settings: BoostSettings, n_threads: int, steps: Steps
         if n_new == 0 or (stops_early and _has_stalled(losses, settings.learning_rate)):
             break
     n_rounds = (
-        _rounds_to_keep(losses, rows, judges, n_members) if stops_early and losses else len(losses)
+        _rounds_to_keep(losses, settings, judges, n_members)
+        if stops_early and losses
+        else len(losses)
     )
     return Boost(
         booster, n_rounds, rows.judges(n_members, n_folds, _MOST_SCORED) if holds_out else None

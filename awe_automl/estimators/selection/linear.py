@@ -138,10 +138,12 @@ class LinearSubsetSelector(SubsetSelector[RidgeSubsets]):
 
     @property
     def coefficients_(self) -> Floats:
+        """Each subset's coefficients, on standardized columns."""
         return self.model_.coefficients
 
     @property
     def losses_(self) -> Floats:
+        """Each subset's error, in standard deviations of the target."""
         return self.model_.losses
 
     @property

@@ -79,14 +79,17 @@ class SubmodelFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Subset
 
     @property
     def mean_(self) -> Floats:
+        """Each column's training mean."""
         return self.model_.means
 
     @property
     def scale_(self) -> Floats:
+        """Each column's training standard deviation."""
         return self.model_.scales
 
     @property
     def coefficients_(self) -> Floats:
+        """Each submodel's coefficients, in the order of `subsets_`."""
         return self.model_.coefficients
 
     @property

@@ -145,18 +145,22 @@ class BinaryVoteSelector(SubsetSelector[VotingSubsets]):
 
     @property
     def classes_(self) -> AnyArray:
+        """The two labels, in sorted order."""
         return self.model_.target.labels
 
     @property
     def thresholds_(self) -> Floats:
+        """Each column's training mean, above which it is 1."""
         return self.model_.thresholds
 
     @property
     def negations_(self) -> AnyArray:
+        """Which columns of each subset vote the other way."""
         return self.model_.negations
 
     @property
     def scores_(self) -> Floats:
+        """Each subset's Matthews correlation."""
         return self.model_.scores
 
     @property

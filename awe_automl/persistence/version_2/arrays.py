@@ -10,7 +10,9 @@ from awe_automl.data import AnyArray, Floats
 
 # Each member's bytes, in parts, so that no array is copied in order to be written.
 Members = dict[str, list[bytes | memoryview]]
-_WHOLE_TYPES = (np.uint8, np.int8, np.uint16, np.int16, np.uint32, np.int32)
+_WHOLE_TYPES = [
+    (kind, np.iinfo(kind).min, np.iinfo(kind).max) for kind in ("u1", "i1", "u2", "i2", "u4", "i4")
+]
 # Longer than any header that `ArrayWriter` writes.
 _MOST_HEADER_BYTES = 1024
 
@@ -19,9 +21,9 @@ def _narrowed(array: AnyArray) -> AnyArray:
     """The smallest type of whole numbers that holds the array exactly, if there is one."""
     if not array.size or array.itemsize == 1:
         return array
-    low, high = array.min(), array.max()
-    for whole in _WHOLE_TYPES:
-        if np.iinfo(whole).min <= low and high <= np.iinfo(whole).max:
+    low, high = array.min().item(), array.max().item()
+    for whole, least, most in _WHOLE_TYPES:
+        if least <= low and high <= most:
             narrow = array.astype(whole, copy=False)
             return narrow if array.dtype.kind != "f" or np.array_equal(narrow, array) else array
     return array

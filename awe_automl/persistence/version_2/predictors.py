@@ -2,8 +2,6 @@
 
 from collections.abc import Callable
 
-import numpy as np
-
 from awe_automl.binning.coding import Binning
 from awe_automl.model.predictor import Predictor
 from awe_automl.model.published import Links, PublishedLattice, Weighting
@@ -13,25 +11,20 @@ from awe_automl.persistence.version_2.arrays import ArrayReader, ArrayWriter
 from awe_automl.persistence.version_2.fields import Fields, known, optional
 
 
-def _write_nodes(nodes: Nodes, arrays: ArrayWriter) -> Fields:
+def _write_nodes(nodes: Nodes, arrays: ArrayWriter) -> None:
     arrays.add_narrowed(
-        roots=nodes.roots,
-        left=nodes.left,
+        parent=nodes.parent,
         feature=nodes.feature,
         n_left=nodes.n_left,
         set_start=nodes.set_start,
         counts=nodes.sums,
     )
     arrays.add(sets=nodes.sets, missing=nodes.missing, unseen=nodes.unseen, values=nodes.values)
-    return {"base": nodes.base.tolist(), "totals": nodes.totals.tolist()}
 
 
-def _read_forest(
-    predictor: Fields, arrays: ArrayReader, binning: Binning, target: Target
-) -> Forest:
+def _read_forest(arrays: ArrayReader, binning: Binning, target: Target) -> Forest:
     nodes = Nodes(
-        roots=arrays.numbers("roots"),
-        left=arrays.numbers("left"),
+        parent=arrays.numbers("parent"),
         feature=arrays.numbers("feature"),
         n_left=arrays.numbers("n_left"),
         set_start=arrays.numbers("set_start"),
@@ -40,18 +33,16 @@ def _read_forest(
         unseen=arrays.numbers("unseen"),
         values=arrays.numbers("values"),
         sums=arrays.numbers("counts"),
-        base=np.array(predictor["base"], dtype=np.float64),
-        totals=np.array(predictor["totals"], dtype=np.float64),
     )
     return Forest.from_nodes(nodes, binning, target)
 
 
 def _write_averaged(trees: AveragedTrees, arrays: ArrayWriter) -> Fields:
+    _write_nodes(trees.nodes(), arrays)
     return {
         "kind": "averaged_trees",
         "n_max_classify": float(trees.support.n_max_classify),
         "noise_exponent": float(trees.support.noise_exponent),
-        **_write_nodes(trees.nodes(), arrays),
     }
 
 
@@ -59,18 +50,16 @@ def _read_averaged(
     predictor: Fields, arrays: ArrayReader, binning: Binning, target: Target
 ) -> Predictor:
     support = Support(float(predictor["n_max_classify"]), float(predictor["noise_exponent"]))
-    return AveragedTrees(_read_forest(predictor, arrays, binning, target), support)
+    return AveragedTrees(_read_forest(arrays, binning, target), support)
 
 
 def _write_boosted(trees: BoostedTrees, arrays: ArrayWriter) -> Fields:
+    _write_nodes(trees.nodes(), arrays)
     arrays.add_narrowed(rounds=trees.rounds)
     if (corrections := trees.corrections) is not None:
-        arrays.add_narrowed(
-            corrected_trees=corrections.trees, corrected_nodes=corrections.low_nodes
-        )
+        arrays.add_narrowed(corrected_splits=corrections.splits)
         arrays.add(corrected_steps=corrections.steps)
-    fields = {"kind": "boosted_trees", **_write_nodes(trees.nodes(), arrays)}
-    return fields | optional(advised=corrections is not None)
+    return {"kind": "boosted_trees"} | optional(advised=corrections is not None)
 
 
 def _read_boosted(
@@ -79,11 +68,10 @@ def _read_boosted(
     corrections = None
     if predictor.get("advised"):
         corrections = Corrections(
-            trees=arrays.positions("corrected_trees"),
-            low_nodes=arrays.positions("corrected_nodes"),
+            splits=arrays.positions("corrected_splits"),
             steps=arrays.floats("corrected_steps"),
         )
-    forest = _read_forest(predictor, arrays, binning, target)
+    forest = _read_forest(arrays, binning, target)
     return BoostedTrees(forest, arrays.positions("rounds"), corrections)
 
 
