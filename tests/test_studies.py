@@ -10,7 +10,7 @@ import pytest
 from optuna.storages.journal import JournalFileBackend, JournalStorage
 from sklearn.metrics import fbeta_score, make_scorer
 
-from awe_automl import AWEClassifier, AWESearchCV
+from awe_automl import AWEBoostClassifier, AWEClassifier, AWESearchCV
 from tests.support import ROOT, make_numbers
 
 
@@ -165,3 +165,17 @@ def test_an_object_among_a_spaces_defaults_is_refitted_as_itself(stored, base, t
         search.best_estimator_.class_weight == search.best_params_["class_weight"] == {"churn": 2.0}
     )
     assert search.cv_results_["param_class_weight"] == [{"churn": 2.0}] * 3
+
+
+class Closeness:
+    def __call__(self, truth, scores):
+        return float(np.mean((scores > 0) == (truth == "stay")))
+
+
+def test_a_stored_study_takes_a_nameless_metric_of_decision_scores(base, tmp_path):
+    scoring = make_scorer(Closeness(), response_method="decision_function")
+    search = AWESearchCV(
+        AWEBoostClassifier(), "boost", n_trials=1, scoring=scoring, storage=str(tmp_path / "s.log")
+    )
+    assert search.fit(*base).best_score_ > 0.7
+    assert len(search.fit(*base).study_.trials) == 2

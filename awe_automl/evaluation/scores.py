@@ -1,7 +1,7 @@
 """Scores predictions of held-out rows, beside a constant baseline.
 
-The scores are summed here because every fit needs them, and scikit-learn's metrics take longer to
-check their input than a small fit takes (`benchmarks.libraries`).
+The scores are summed here because every fit needs them, and scikit-learn's metrics add a fifth to
+a small fit's time (`benchmarks.libraries`).
 """
 
 from dataclasses import replace

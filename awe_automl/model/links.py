@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit, softmax
+from scipy.special import expit
 
 from awe_automl.data import Floats
 
@@ -21,7 +21,12 @@ class Link(NamedTuple):
 
 def probabilities_of_odds(log_odds: Floats) -> Floats:
     """Two classes each have their log-odds. More have scores, of which only differences count."""
-    return np.asarray(expit(log_odds) if log_odds.shape[1] == 2 else softmax(log_odds, axis=1))
+    if log_odds.shape[1] == 2:
+        return np.asarray(expit(log_odds))
+    # SciPy's softmax adds to the time of one row's prediction (`benchmarks.libraries`).
+    odds: Floats = np.exp(log_odds - log_odds.max(axis=1, keepdims=True))
+    odds /= odds.sum(axis=1, keepdims=True)
+    return odds
 
 
 IDENTITY = Link("identity", "target", np.asarray)

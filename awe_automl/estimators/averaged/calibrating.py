@@ -50,7 +50,7 @@ def near_prior(totals: Floats) -> LogLine:
 def fit_softmax(estimates: Floats, labels: AnyArray, weights: Floats) -> LogLine:
     """Newton's method on the log loss. `weights` are in observations.
 
-    SciPy's optimizers and softmax would add much to a small fit's time (`benchmarks.libraries`).
+    SciPy's `minimize` adds up to a tenth to a small fit's time (`benchmarks.libraries`).
     """
     logs = np.log(np.maximum(estimates.T, 0) + _FLOOR, order="C")
     n_classes = len(logs)

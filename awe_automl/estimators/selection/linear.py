@@ -27,7 +27,7 @@ _LEAST_L2 = 1e-10
 def scaling_of(numbers: Floats) -> tuple[Floats, Floats]:
     """Each column's mean and standard deviation; 1 for a constant column.
 
-    `StandardScaler` would add much to a small fit's time (`benchmarks.libraries`).
+    `StandardScaler` adds about a tenth to a small fit's time (`benchmarks.libraries`).
     """
     means = column_means(numbers)
     scales = np.sqrt(column_means((numbers - means) ** 2))
