@@ -54,7 +54,7 @@ from tests.support import *
 X, y = make_base(1500)
 three = y.mask(X.tenure > 60, "left")
 results = [outputs(*fitted(name, X, labels)[:2]) for name in MODELS for labels in (y, three)]
-print(_core.vector_path(), hashlib.sha256(b"".join(result.tobytes() for result in results)).hexdigest())
+print(_core.vector_path(), hashlib.sha256(b"".join(map(bytes, results))).hexdigest())
 """
     runs = [
         run_python(code, cwd=ROOT, env=os.environ | {"AWE_VECTORS": cap}).split()

@@ -169,7 +169,7 @@ def test_an_object_among_a_spaces_defaults_is_refitted_as_itself(stored, base, t
 
 class Closeness:
     def __call__(self, truth, scores):
-        return float(np.mean((scores > 0) == (truth == "stay")))
+        return ((scores > 0) == (truth == "stay")).mean()
 
 
 def test_a_stored_study_takes_a_nameless_metric_of_decision_scores(base, tmp_path):
