@@ -218,3 +218,15 @@ def test_merged_cells_formulas_and_a_dictionary_sheet(awe, sales):
 def test_an_error_names_the_encoding_that_was_guessed(awe, sales):
     write((CLEAN + "Köln,fünf,3\n").encode("cp1252"))
     assert "--encoding" in awe("predict", "clean.awe", "t.csv", fails=True)
+
+
+@pytest.mark.parametrize(("marks", "separator"), [(",.", ","), (".,", ";")])
+def test_in_training_one_column_proves_anothers_thousands(marks, separator, awe):
+    rows = SALES.assign(units=SALES.units * 31)
+    train(awe, write(rows.to_csv(index=False), "plain.csv"), out="plain.awe")
+    grouped = {
+        name: rows[name].map(form.format).str.translate(str.maketrans(",.", marks))
+        for name, form in (("units", "{:,}"), ("profit", "{:,.2f}"))
+    }
+    train(awe, write(rows.assign(**grouped).to_csv(index=False, sep=separator)))
+    assert predictions(awe, "m.awe", "t.csv") == predictions(awe, "plain.awe", "plain.csv")

@@ -9,7 +9,7 @@ import pandas as pd
 from awe_automl.data import AnyArray, show_few
 from awe_automl.data.columns import Column
 from awe_automl.data.files import TableFile, Wanted
-from awe_automl.data.files.spellings import mistyped, read_target
+from awe_automl.data.files.spellings import mistyped, read_target, with_proved_decimal
 from awe_automl.data.identifiers import without_identifiers
 from awe_automl.data.number_text import is_code
 from awe_automl.data.table import Table, type_table
@@ -104,6 +104,8 @@ def read_labelled(
     frame = file.read(wanted)
     file.require(frame, [target], "--target")
     file.require(frame, drop, "--drop")
+    if features is None and not file.is_typed:
+        file.spelling = with_proved_decimal(frame.drop(columns=list(drop)), file.spelling)
     labelled = frame[target].notna()
     if not labelled.any():
         raise ValueError(

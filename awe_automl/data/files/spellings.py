@@ -27,6 +27,8 @@ from awe_automl.data.targets import MAX_CLASSES
 
 # Enough cells to show what a whole column is like.
 _CELLS_JUDGED = 50
+# Enough to show which marks a column uses.
+_CELLS_FOR_MARKS = 200
 # Enough to show that a column has too many values to be labels.
 _CELLS_COUNTED = 5000
 # A spelling this much rarer than its twin is a slip.
@@ -75,6 +77,23 @@ def _settled_decimal(frame: pd.DataFrame, types: dict[str, ColumnType]) -> str |
         if numeral.resolve(known) not in (None, numeral.resolve(marks_for(decimal))):
             raise ambiguous_number(name, text)
     return decimal
+
+
+def with_proved_decimal(frame: pd.DataFrame, given: Spelling) -> Spelling:
+    """For training: a column of values like 1,968 takes the marks of one like 218,980.5."""
+    texts = [column for _, column in frame.items() if column.dtype == "str"]
+    if given.decimal or not any(map(_has_comma, texts)):
+        return given
+    by_column = [
+        list(filter(None, map(read_numeral, column.dropna().head(_CELLS_FOR_MARKS).unique())))
+        for column in texts
+    ]
+    is_doubtful = any(
+        any(numeral.mark for numeral in numerals) and marks_in(numerals).decimal is None
+        for numerals in by_column
+    )
+    marks = marks_in(chain.from_iterable(by_column))
+    return given._replace(decimal=marks.decimal) if is_doubtful and marks.thousands else given
 
 
 def _settled_date_order(frame: pd.DataFrame, names: list[str]) -> str | None:
