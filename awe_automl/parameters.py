@@ -11,6 +11,8 @@ import numpy as np
 from joblib import cpu_count
 from sklearn.utils import check_random_state
 
+# Leaves most of a 16-bit code for the words among a column's numbers.
+MAX_NUMBER_BINS = 4096
 # More threads than this only wait for each other.
 _MOST_THREADS = 256
 _n_cores = cache(cpu_count)
@@ -61,7 +63,7 @@ RULES = {
     | Rule(lambda v: isinstance(v, np.random.RandomState), "a RandomState"),
     "n_jobs": NONE
     | Rule(lambda v: isinstance(v, Integral) and v != 0, "a whole number other than 0"),
-    "nbins": whole(2, 4096),
+    "nbins": whole(2, MAX_NUMBER_BINS),
     "max_depth": whole(1, 1000),
     "n_min_to_add_leaf": AUTO | whole(1),
     "node_split_fraction": AUTO | SHARE,

@@ -42,9 +42,9 @@ def predict(path, rows):
         scores = np.hstack([(model["link"] == "frequency") - scores, scores])
     if calibration["kind"] == "log_line":
         scores = np.log(np.maximum(scores + calibration["floor"], 1e-300))
-    outputs = calibration["slope"] * scores + calibration["biases"]
+    outputs = calibration["slope"] * scores + calibration["biases"] + calibration.get("offset", 0)
     if target["kind"] == "number":
-        return np.clip(outputs[:, 0] + target["centre"], *target.get("limits", [None, None]))
+        return np.clip(outputs[:, 0], *calibration.get("limits", [None, None]))
     if model["link"] == "logit" and outputs.shape[1] == 2:
         return 1 / (1 + np.exp(-outputs))
     odds = np.exp(outputs - outputs.max(axis=1, keepdims=True))

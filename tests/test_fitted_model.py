@@ -100,6 +100,16 @@ def test_the_model_cannot_be_changed(name, base):
             array[0] = 0
 
 
+@pytest.mark.parametrize("name", ["AWEClassifier", "MatchClassifier", "BinaryVoteSelector"])
+def test_classes_can_be_renamed(name, base):
+    estimator, X, _ = fitted(name, *base)
+    stays = estimator.predict(X) == "stay"
+    estimator.classes_ = ["goes", "remains"]
+    np.testing.assert_array_equal(estimator.predict(X) == "remains", stays)
+    with pytest.raises(ValueError, match="needs 2 labels"):
+        estimator.classes_ = ["one"]
+
+
 def test_an_estimator_replaces_its_model_and_leaves_the_old_one(base):
     estimator, X, y = fitted("AWEClassifier", *base)
     before, explanation = estimator.model_, estimator.explain(X)

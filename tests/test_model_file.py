@@ -181,7 +181,7 @@ def stored_outputs(name):
 @pytest.mark.parametrize("name", ESTIMATORS)
 def test_a_later_releases_parameters_and_fields_change_no_prediction(name, tmp_path):
     def change(document):
-        document["parameters"] |= {"novelty": 3}
+        document["parameters"] |= {"novelty": 3, "n_jobs": {"$": "a later kind of value"}}
         document["parameters"].pop("random_state", None)
         for part in (document, document["model"], document["model"]["columns"][0]):
             part["remark"] = {"by": "a later release"}
@@ -209,6 +209,17 @@ def test_a_later_releases_parameters_and_fields_change_no_prediction(name, tmp_p
 def test_what_a_release_cannot_score_is_not_called_damaged(change, tmp_path):
     with pytest.raises(ValueError, match=r"has [\w ]+ 'novelty'.*Upgrade"):
         awe_automl.load(rewritten(tmp_path, "AWEClassifier", change))
+
+
+def test_a_later_score_and_the_targets_threshold_are_honoured(tmp_path):
+    def change(document):
+        document["model"]["target"]["threshold"] = 0.0
+        for side in ("scores", "baseline"):
+            document["model"]["validation"][side]["brier"] = 0.125
+
+    model = awe_automl.load(rewritten(tmp_path, "AWEClassifier", change))
+    assert "brier 0.125" in " ".join(str(model.describe()).split())
+    assert (model.decision_threshold, set(model.predict(stored_rows()))) == (0.0, {"stay"})
 
 
 def test_stored_values_are_used_as_they_are(tmp_path):

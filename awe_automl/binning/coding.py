@@ -147,7 +147,7 @@ class Binning:
     @classmethod
     def for_table(cls, table: Table, features: Iterable[FeatureBins]) -> Self:
         features = tuple(features)
-        return cls(features, table.schema._replace(types=[bins.type for bins in features]))
+        return cls(features, table.schema._replace(types=tuple(bins.type for bins in features)))
 
     def renamed(self, names: Sequence[str]) -> Self:
         """The same bins, which explanations call by other names than their columns'."""

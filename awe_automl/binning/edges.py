@@ -15,13 +15,19 @@ from awe_automl.data.columns import IGNORED, Column, read_column
 from awe_automl.data.identifiers import is_key
 from awe_automl.data.table import Table, positions_of
 from awe_automl.data.targets import are_counts
+from awe_automl.parameters import MAX_NUMBER_BINS
 
 # Codes have 16 bits, which a column's number bins and categories share.
-MAX_CATEGORIES, MAX_NUMBER_BINS = 32_000, 4096
+MAX_CATEGORIES = 32_000
 # A few categories each get a bin. Of more, one with fewer rows than this joins "other".
 _FEW_CATEGORIES, _FEWEST_ROWS = 32, 3
 # A range is rounded to steps of which it holds at least so many, so that it stays informative.
 _SPAN_STEPS = 5
+# A narrower range has steps that a float cannot hold.
+_NARROWEST = 1e-290
+# In a small table, a word among numbers is a code if one row in so many has it.
+_ROWS_A_CODE_WORD = 10
+_MICROSECONDS = 1e6  # in a second; no time is finer
 _TIME_UNITS = (date_text.DAY, 3600, 60)  # in seconds
 # Below this, starting threads costs more than they save.
 _ROWS_FOR_THREADS = 20_000
@@ -68,7 +74,7 @@ def _words_with_bins(column: Column, totals: dict[Word, float], n_rows: float) -
     """The words that are common enough for a bin of their own. `totals` has their rows."""
     if column.type.kind != "category":
         # Among numbers, a common word is a code such as "refused". A rare one is a stray remark.
-        least = min(LEAST_ROWS, max(2, n_rows / 10))
+        least = min(LEAST_ROWS, max(2, n_rows / _ROWS_A_CODE_WORD))
         common = [word for word, total in totals.items() if total >= least]
     elif len(totals) <= _FEW_CATEGORIES or column.type.ordered:
         return list(totals)
@@ -85,7 +91,7 @@ def _words_with_bins(column: Column, totals: dict[Word, float], n_rows: float) -
 
 def _span(column: Column, values: Floats) -> tuple[float, float] | None:
     """The range of sorted values, rounded outward so that it gives away neither end."""
-    if not len(values) or not 1e-290 < (width := float(values[-1]) - float(values[0])) < np.inf:
+    if not len(values) or not _NARROWEST < (width := float(values[-1]) - float(values[0])) < np.inf:
         return None
     step = 10.0 ** math.floor(math.log10(width / _SPAN_STEPS))
     if column.type.kind != "number":
@@ -99,7 +105,7 @@ def _short_edges(column: Column, values: Floats, weights: Floats | None, n_bins:
     # Times are short in the largest unit that they are all whole in.
     unit = next((seconds for seconds in _TIME_UNITS if not (values % seconds).any()), 1)
     edges = _core.short_edges(values / unit, weights, n_bins) * unit
-    return np.unique(np.round(edges * 1e6) / 1e6)
+    return np.unique(np.round(edges * _MICROSECONDS) / _MICROSECONDS)
 
 
 def _fine_bins(

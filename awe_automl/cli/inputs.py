@@ -67,7 +67,7 @@ def typed_as(schema: Schema, frame: pd.DataFrame, file: TableFile) -> Table:
         # Without a header there is only the order, and only an exact count makes that safe.
         by_order = file.lacks_header or not schema.named
         if by_order and frame.shape[1] == len(schema.names):
-            frame = frame.set_axis(schema.names, axis=1)
+            frame = frame.set_axis(list(schema.names), axis=1)
             if file.lacks_header:
                 file.tell("It has no header, so its columns are taken in the model's order.")
         elif schema.named:

@@ -47,9 +47,8 @@ def _monotonic_rules(
         raise ValueError(f"{show_few(both)} is both --increasing and --decreasing. Pick one.")
     rules = dict.fromkeys(increasing, 1) | dict.fromkeys(decreasing, -1)
     if rules:
-        directions_of(
-            rules, "--increasing or --decreasing", rows.table, len(set(rows.y)) * classify
-        )
+        n_classes = len(set(rows.y)) if classify else 0
+        directions_of(rules, "--increasing or --decreasing", rows.table, n_classes)
     return rules
 
 
@@ -128,7 +127,7 @@ def train(
     inputs = {
         "the training file": file,
         "the test file": test,
-        "the search space": space * Path(space).is_file(),
+        "the search space": space if Path(space).is_file() else None,
     }
     check_paths(inputs, {"--out": out, "--report": report})
     source = table_file(file, **layout)

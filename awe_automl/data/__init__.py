@@ -25,6 +25,15 @@ def read_only(array: ArrayT) -> ArrayT:
     return array
 
 
+class LockedArrays:
+    """Makes the arrays of a frozen dataclass read-only too."""
+
+    def __post_init__(self) -> None:
+        for field in vars(self).values():
+            if isinstance(field, np.ndarray):
+                read_only(field)
+
+
 def show_few(values: Iterable[object], most: int = 5) -> str:
     """List the first few values, for a message."""
     shown = [repr(value)[:60] for value in islice(values, most + 1)]

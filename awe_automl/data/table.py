@@ -30,8 +30,8 @@ class Schema(NamedTuple):
     `odd_labels` says that the training frame's labels were not all text.
     """
 
-    names: list[str]
-    types: list[ColumnType]
+    names: tuple[str, ...]
+    types: tuple[ColumnType, ...]
     named: bool
     odd_labels: bool = False
 
@@ -67,8 +67,8 @@ class Table:
 
     @property
     def schema(self) -> Schema:
-        types = [column.type for column in self.columns]
-        return Schema(self.names, types, self.named, self.odd_labels)
+        types = tuple(column.type for column in self.columns)
+        return Schema(tuple(self.names), types, self.named, self.odd_labels)
 
     def numbers(self) -> Floats:
         """(rows, features), with NaN for cells that are not numbers. It may be the user's array."""
@@ -209,7 +209,7 @@ def align(data: Any, schema: Schema, owner: str) -> pd.DataFrame | AnyArray:
                 f"X has {X.shape[1]} features, but {owner} is expecting {len(names)} features as "
                 f"input: {show_few(names)}."
             )
-    elif given != names:
+    elif tuple(given) != names:
         assert isinstance(X, pd.DataFrame)
         X = X.iloc[:, _find_columns(given, schema)]
     return X
@@ -233,7 +233,7 @@ def read_table(X: Any, schema: Schema, owner: str = "the model") -> Table:
     """Read new data with the types that a model learnt in training."""
     if isinstance(X, Table):
         columns = X.columns
-        if schema.named and X.names != schema.names:
+        if schema.named and tuple(X.names) != schema.names:
             columns = [columns[position] for position in _find_columns(X.names, schema)]
         if IGNORED in schema.types:
             columns = [

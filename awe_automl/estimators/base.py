@@ -13,6 +13,7 @@ import awe_automl
 from awe_automl import persistence
 from awe_automl.binning.coding import Binning
 from awe_automl.binning.published_lists import CategoricalBins, NumericBins, bin_lists
+from awe_automl.data import AnyArray
 from awe_automl.data.table import Table, read_table
 from awe_automl.model.target import Classes
 from awe_automl.parameters import Rule
@@ -112,6 +113,22 @@ class AWEEstimator(BaseEstimator, Generic[FittedT]):
         if _FILE in state:
             fitted: Any = persistence.from_bytes(state[_FILE], "The pickled model").fitted
             self._fitted = _relabelled(fitted, state[_LABELS]) if _LABELS in state else fitted
+
+
+class LabelsMixin:
+    """The labels of an estimator whose target is classes."""
+
+    @property
+    def classes_(self: Any) -> AnyArray:
+        """The labels, in sorted order. Setting others renames the classes."""
+        labels: AnyArray = self.model_.target.labels
+        return labels
+
+    @classes_.setter
+    def classes_(self: Any, labels: Any) -> None:
+        if np.shape(labels) != self.classes_.shape:
+            raise ValueError(f"classes_ needs {len(self.classes_)} labels; got {labels!r}.")
+        self.model_ = _relabelled(self.model_, np.array(labels))
 
 
 class BinListsMixin:

@@ -9,7 +9,7 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 
 from awe_automl.binning.coding import Binning
 from awe_automl.data import LEAST_ROWS, AnyArray, Floats
-from awe_automl.estimators.base import AWEEstimator, BinListsMixin
+from awe_automl.estimators.base import AWEEstimator, BinListsMixin, LabelsMixin
 from awe_automl.estimators.caching import MOST_BINNINGS, rows_and_cache
 from awe_automl.evaluation.scores import validate
 from awe_automl.explanation.explanation import Explanation
@@ -106,7 +106,7 @@ class LatticeEstimator(BinListsMixin, AWEEstimator[FittedModel]):
         return report.html_report(self, path, **options)
 
 
-class LatticeClassifier(ClassifierMixin, LatticeEstimator):
+class LatticeClassifier(ClassifierMixin, LabelsMixin, LatticeEstimator):
     """A lattice estimator of classes."""
 
     def _current(self) -> FittedModel:
@@ -116,13 +116,6 @@ class LatticeClassifier(ClassifierMixin, LatticeEstimator):
         if model.target.threshold == self.decision_threshold:
             return model
         return replace(model, target=replace(model.target, threshold=self.decision_threshold))
-
-    @property
-    def classes_(self) -> AnyArray:
-        """The labels, in sorted order."""
-        target = self.model_.target
-        assert isinstance(target, Classes)
-        return target.labels
 
     def predict_proba(self, X: Any) -> Floats:
         """Probabilities of shape (n_rows, n_classes), in the order of `classes_`."""

@@ -11,8 +11,9 @@ from awe_automl import persistence
 from awe_automl.data import show_few
 from awe_automl.estimators.base import AWEEstimator
 from awe_automl.model.sources import estimator_of
+from awe_automl.model.target import Classes
 from awe_automl.parameters import rule_for
-from awe_automl.persistence.records import NeedsNewerRelease
+from awe_automl.persistence.records import UNREADABLE, NeedsNewerRelease
 
 
 def saved_part(source: Any) -> AWEEstimator[Any]:
@@ -27,6 +28,11 @@ def saved_part(source: Any) -> AWEEstimator[Any]:
     return estimator
 
 
+def _suits(kind: type, parameter: str, value: Any) -> bool:
+    rule = rule_for(kind, parameter)
+    return value is not UNREADABLE and (rule is None or rule.holds(value))
+
+
 def load(path: str | os.PathLike[str]) -> Any:
     """Read a model that `save` wrote. No code in the file is run.
 
@@ -38,11 +44,11 @@ def load(path: str | os.PathLike[str]) -> Any:
     if not (isinstance(kind, type) and issubclass(kind, AWEEstimator)):
         raise NeedsNewerRelease(f"the estimator {name!r}").explained(label)
     estimator = kind()
-    names = estimator.get_params().keys()
+    known = estimator.get_params()
     usable = {
-        parameter: value
-        for parameter, value in parameters.items()
-        if parameter in names and (not (rule := rule_for(kind, parameter)) or rule.holds(value))
+        name: value
+        for name, value in parameters.items()
+        if name in known and _suits(kind, name, value)
     }
     if unknown := sorted(parameters.keys() - usable.keys()):
         warnings.warn(
@@ -50,6 +56,10 @@ def load(path: str | os.PathLike[str]) -> Any:
             "does not know. The model predicts as it did, but a new fit would differ.",
             stacklevel=2,
         )
+    if "decision_threshold" in known and isinstance(
+        target := getattr(fitted, "target", None), Classes
+    ):
+        usable["decision_threshold"] = target.threshold
     estimator.__dict__.update(usable)
     estimator.model_ = fitted
     return estimator

@@ -33,7 +33,11 @@ _MOST_DEALS = 4
 
 
 class TreeEstimator(CallbackSupportMixin, LatticeEstimator):
-    """Grows branches that split in two, on thresholds and sets of categories."""
+    """Grows branches that split in two, on thresholds and sets of categories.
+
+    It reads the parameters `nbins`, `bin_edges`, `categorical_features`, `max_nodes`,
+    `random_state` and `n_jobs`; for classes, also `class_weight` and `decision_threshold`.
+    """
 
     # Under scikit-learn's metadata routing, a splitter's groups reach the model's own folds too.
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}

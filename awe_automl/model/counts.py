@@ -9,6 +9,8 @@ import numpy as np
 from awe_automl.data import Floats
 
 _Z = 1.959964  # standard errors in a 95% interval
+# A remainder this small, relative to the weight taken away, is rounding.
+_ROUNDING = 1e-11
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +24,13 @@ class Counts(ABC):
 
     def __getitem__(self, lines: Any) -> Self:
         return replace(self, sums=self.sums[lines])
+
+    def without(self, sums: Floats) -> Self:
+        """Less the sums of some rows. A tally is negative if those were never counted."""
+        left, taken = replace(self, sums=self.sums - sums), replace(self, sums=sums)
+        left.tallies[np.abs(left.tallies) <= _ROUNDING * taken.tallies] = 0
+        left.sums[~left.tallies.any(axis=-1)] = 0
+        return left
 
     def total(self) -> Self:
         """All the groups as one."""

@@ -99,7 +99,7 @@ class FittedModel:
 
     def calibrated(self, scores: Floats) -> Floats:
         """Outputs (rows, K) in the link's units, from the predictor's scores."""
-        return self.target.restore(self.calibration.apply(self._for_each_class(scores)))
+        return self.calibration.apply(self._for_each_class(scores))
 
     def outputs(self, batch: Batch) -> Floats:
         """(rows, K), in the link's units."""
@@ -132,10 +132,10 @@ class FittedModel:
     def terms(self, batch: Batch) -> Terms:
         """The outputs, as sums of their parts."""
         scores, by_feature, rest = self.predictor.contributions(batch.codes, batch.n_threads)
-        outputs, centre = self.calibrated(scores), self.target.centre
+        outputs, offset = self.calibrated(scores), self.calibration.offset
         return Terms(
-            base=self._for_each_class(self.predictor.base) + centre,
+            base=self._for_each_class(self.predictor.base) + offset,
             contributions=self.target.for_each_class(by_feature),
-            calibration=outputs - centre - self._for_each_class(scores) + rest,
+            calibration=outputs - offset - self._for_each_class(scores) + rest,
             outputs=outputs,
         )

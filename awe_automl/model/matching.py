@@ -1,18 +1,18 @@
 """A match model: its training rows, as cells that can be compared."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
 from awe_automl import _core
 from awe_automl.binning.coding import Binning
-from awe_automl.data import AnyArray, Floats
+from awe_automl.data import AnyArray, Floats, LockedArrays
 from awe_automl.data.table import Schema, Table
 from awe_automl.model.target import Classes
 
 
-class MatchCoder(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class MatchCoder(LockedArrays):
     """Turns typed columns into the cells, of which two match by `max(0, 1 - |a - b|)`.
 
     A graded number is scaled to lie from 0 to 1. A bin or a category is `2 * code + 2`, so it
@@ -60,7 +60,7 @@ class MatchCoder(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class MatchModel:
+class MatchModel(LockedArrays):
     """The rows vote for one of `target.labels`.
 
     For a regressor, `numbers` has each row's target. Label 0 then stands for any number, and the

@@ -2,22 +2,13 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
-from awe_automl.data import AnyArray, Floats, read_only
+from awe_automl.data import AnyArray, Floats, LockedArrays
 from awe_automl.data.table import Schema
 from awe_automl.model.target import Classes
 
 
-class _Locked:
-    def __post_init__(self) -> None:
-        for field in vars(self).values():
-            if isinstance(field, np.ndarray):
-                read_only(field)
-
-
 @dataclass(frozen=True, eq=False)
-class VotingSubsets(_Locked):
+class VotingSubsets(LockedArrays):
     """A column votes for the second class where it is above its threshold, unless negated."""
 
     schema: Schema
@@ -29,7 +20,7 @@ class VotingSubsets(_Locked):
 
 
 @dataclass(frozen=True, eq=False)
-class RidgeSubsets(_Locked):
+class RidgeSubsets(LockedArrays):
     """Ridge regressions on standardized columns, and their errors."""
 
     schema: Schema
@@ -39,7 +30,7 @@ class RidgeSubsets(_Locked):
 
 
 @dataclass(frozen=True, eq=False)
-class Submodels(_Locked):
+class Submodels(LockedArrays):
     """Ridge regressions, with the scaling of every column that they apply to."""
 
     schema: Schema

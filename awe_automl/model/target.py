@@ -16,7 +16,7 @@ class Target(ABC):
     """A model has K outputs: one for each class, or one for a number."""
 
     name: str | None = None
-    # Scores and sums are measured from this, so that sums of squares keep their precision.
+    # A number is summed as its distance from this, so that squares keep their precision.
     centre: float = 0.0
 
     @property
@@ -43,10 +43,6 @@ class Target(ABC):
     @abstractmethod
     def output_name(self, output: int) -> str:
         """What a sentence calls one of the outputs."""
-
-    def restore(self, calibrated: Floats) -> Floats:
-        """Calibrated scores on the target's own scale."""
-        return calibrated
 
     def for_each_class(self, values: Floats, total: float = 0) -> Floats:
         """Trees score only the second of two classes. Add the first, for a sum of `total`."""
@@ -97,9 +93,7 @@ class Classes(Target):
 
 @dataclass(frozen=True, eq=False)
 class Number(Target):
-    """Predictions are clipped to `limits`, if set."""
-
-    limits: tuple[float, float] | None = None
+    """An amount, such as a price."""
 
     def values_of(self, y: Any, n_rows: int) -> Floats:
         return read_numbers(as_vector(y, n_rows)) - self.centre
@@ -112,7 +106,3 @@ class Number(Target):
 
     def output_name(self, output: int) -> str:
         return self.name or "target"
-
-    def restore(self, calibrated: Floats) -> Floats:
-        numbers = calibrated + self.centre
-        return numbers if self.limits is None else numbers.clip(*self.limits)

@@ -8,7 +8,7 @@ import numpy as np
 
 from awe_automl import _core
 from awe_automl.binning.coding import Binning
-from awe_automl.data import AnyArray, Codes, Floats, read_only
+from awe_automl.data import AnyArray, Codes, Floats, LockedArrays, read_only
 from awe_automl.model.counts import Counts
 from awe_automl.model.lattice import Lattice
 from awe_automl.model.predictor import Contributions, Predictor, Trace
@@ -166,7 +166,8 @@ class AveragedTrees(Trees):
         return self.support.of(sizes) * (sizes > 0) / self.support.of(counts[0].sizes)
 
 
-class Corrections(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Corrections(LockedArrays):
     """The splits at which the data contradicted monotonic advice."""
 
     splits: AnyArray  # whose left side is the low one

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from awe_automl.data import Floats
+from awe_automl.data import Floats, LockedArrays
 
 
 @dataclass(frozen=True, eq=False)
-class Validation:
+class Validation(LockedArrays):
     """Scores beside those of a constant baseline.
 
     `curve` has a line for each band of predictions: its weight, the sum of the predictions and the

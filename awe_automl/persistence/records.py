@@ -11,6 +11,8 @@ from awe_automl.model.matching import MatchModel
 from awe_automl.model.subsets import RidgeSubsets, Submodels, VotingSubsets
 
 Fitted = FittedModel | MatchModel | Binning | VotingSubsets | RidgeSubsets | Submodels
+# Stands for a parameter whose kind of value came with a later release.
+UNREADABLE = object()
 
 
 class Stored(NamedTuple):

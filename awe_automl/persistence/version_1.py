@@ -55,7 +55,7 @@ def _feature_bins(fields: Fields) -> FeatureBins:
 
 def _binning(fields: Fields) -> Binning:
     features = tuple(fields["features"])
-    names, types = [bins.name for bins in features], [bins.type for bins in features]
+    names, types = tuple(bins.name for bins in features), tuple(bins.type for bins in features)
     return Binning(features, Schema(names, types, fields["named"]))
 
 
@@ -96,7 +96,9 @@ def _averaged(fitted: Fields, binning: Binning, target: Target) -> tuple[Predict
     counted = Forest.from_nodes(nodes, binning, target).lattice.core
     support = Support(engine["n_max_classify"], engine["noise_exponent"])
     trees = AveragedTrees.from_counts(counted, support, binning, target)
-    return trees, LogLine(**stored) if target.n_classes else Line(stored["slope"], stored["biases"])
+    return trees, LogLine(**stored) if target.n_classes else Line(
+        stored["slope"], stored["biases"], target.centre
+    )
 
 
 def _boosted(fitted: Fields, binning: Binning, target: Target, advised: bool) -> Predictor:
@@ -124,7 +126,10 @@ def _lattice_model(fitted: Fields, parameters: Fields) -> FittedModel:
         predictor, calibration = _averaged(fitted, binning, target)
     elif "rounds_" in fitted:
         predictor = _boosted(fitted, binning, target, parameters["advice"] is not None)
-        link, calibration = LOGIT if target.n_classes else IDENTITY, Line(1.0, fitted["shifts_"])
+        link, calibration = (
+            LOGIT if target.n_classes else IDENTITY,
+            Line(1.0, fitted["shifts_"], target.centre),
+        )
     else:
         # Its features may have other names than its columns.
         binning = Binning(binning.features, binning.schema._replace(names=fitted["schema_"].names))
@@ -179,7 +184,9 @@ def read(document: Fields, read_member: Callable[[str], bytes]) -> Stored:
         "Binning": _binning,
         "FeatureBins": _feature_bins,
         "ColumnType": lambda fields: ColumnType(**fields),
-        "Schema": lambda fields: Schema(**fields),
+        "Schema": lambda fields: Schema(
+            tuple(fields["names"]), tuple(fields["types"]), fields["named"]
+        ),
         "Validation": lambda fields: Validation(**fields),
         "MatchCoder": lambda fields: MatchCoder(**fields),
         "MatchRows": lambda fields: _core.Matcher(

@@ -71,7 +71,7 @@ def facts(source: Any) -> dict[str, str]:
 def score_table(validation: Validation) -> pd.DataFrame:
     lines = [
         (
-            _SCORE_NAMES[name],
+            _SCORE_NAMES.get(name, name),
             *(
                 amount_text(value) if name in ("rmse", "mae") else f"{value:.3f}"
                 for value in (score, validation.baseline[name])

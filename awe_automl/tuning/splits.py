@@ -17,6 +17,8 @@ from awe_automl.holdout.design import TOLERATED_LEAK, Split
 _FOLDS, _FEWER_FOLDS, _ROWS_FOR_FEWER, _ROWS_FOR_ONE = 5, 3, 2000, 10_000
 # A lone fold is scored in parts, so that its noise can be measured.
 _PARTS = 5
+# The models' default, so that rows are copies here where they would be there.
+_BINS = 255
 
 
 class Layout(NamedTuple):
@@ -46,7 +48,7 @@ class Splitter:
         self.y, self.classify = y, classify
         table = table or type_table(np.arange(len(y), dtype=np.float64)[:, None])
         values = y if classify or y.dtype.kind in "biuf" else pd.factorize(y)[0]
-        training = prepare(table, values, weights, classify, partial(fine_binning, n_bins=255), 1)
+        training = prepare(table, values, weights, classify, partial(fine_binning, n_bins=_BINS), 1)
         self.design = training.design(groups, seed)
         self._rows = np.arange(len(y))[training.kept]
 

@@ -88,13 +88,16 @@ using Clock = std::chrono::steady_clock;
 // A search sets this, so that no trial outlasts its budget.
 inline thread_local Clock::time_point deadline = Clock::time_point::max();
 
-// Runs work(workers) without the GIL. The workers look for Ctrl-C fifty times a second.
+// A look for Ctrl-C takes the GIL. This often, it costs nothing and still feels at once.
+constexpr std::chrono::milliseconds kBetweenLooks{20};
+
+// Runs work(workers) without the GIL.
 template <class Work>
 auto released(size_t n_threads, Work&& work) {
   Clock::time_point checked = Clock::now();
   const auto poll = [&checked] {
     const Clock::time_point now = Clock::now();
-    if (now - checked < std::chrono::milliseconds(20) && now < deadline) return;
+    if (now - checked < kBetweenLooks && now < deadline) return;
     const py::gil_scoped_acquire held;
     if (now >= deadline) PyErr_SetString(PyExc_TimeoutError, "out of time");
     if (now >= deadline || PyErr_CheckSignals() != 0) throw py::error_already_set();

@@ -17,9 +17,11 @@ struct Workers {
   // Runs on the calling thread between tasks, and throws to cancel the work.
   std::function<void()> poll;
 
-  // Starting a thread costs about as much as 50,000 simple operations.
+  // Starting a thread costs about as much as 50,000 simple operations, so it gets four times that.
+  static constexpr double kWorkForAThread = 2e5;
+
   Workers for_work(double n_operations) const {
-    return {std::min(n_threads, static_cast<size_t>(n_operations / 2e5) + 1), poll};
+    return {std::min(n_threads, static_cast<size_t>(n_operations / kWorkForAThread) + 1), poll};
   }
 
   // Calls task(index, worker) for each index. A result must not depend on `worker`, which only

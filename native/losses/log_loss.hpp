@@ -18,7 +18,8 @@ class LogLoss : public Loss {
   explicit LogLoss(int n_classes) : n_classes_(n_classes) {}
 
   // A node of confident mistakes has almost no curvature, and its Newton step no bound.
-  double step_limit() const override { return 10; }
+  static constexpr double kLongestStep = 10;  // in log-odds
+  double step_limit() const override { return kLongestStep; }
 
   static float curvature(float p) {
     constexpr float kLeastCurvature = 1e-7f;  // a float rounds p to 1, which would leave none

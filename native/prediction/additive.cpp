@@ -13,6 +13,7 @@ namespace {
 constexpr size_t kBlockBytes = 400000, kLeastBlockRows = 256, kMostBlockRows = 8192;
 // Fewer rows than this are walked one at a time, through all branches at once.
 constexpr size_t kFewRows = 16;
+constexpr double kWorkToWalk = 10;  // simple operations, for one row in one branch
 
 }  // namespace
 
@@ -43,7 +44,7 @@ void Additive::estimate(CodeMatrix codes, double* estimates, double* contributio
       for (size_t k = 0; k < n_outputs; ++k) terms[k] += term(node, k);
     }
   };
-  const Workers team = workers.for_work(10.0 * codes.n_rows * n_branches);
+  const Workers team = workers.for_work(kWorkToWalk * codes.n_rows * n_branches);
   const size_t row_bytes = codes.n_features * sizeof(Code) + n_outputs * sizeof(double);
   const size_t block =
       std::min(std::clamp(kBlockBytes / row_bytes, kLeastBlockRows, kMostBlockRows),

@@ -125,10 +125,11 @@ void Walker::sum_upward(double* sums, size_t width) const {
 
 std::vector<double> Walker::count(CodeMatrix codes, Targets targets, const Workers& workers) const {
   constexpr size_t kBlock = 2048;
+  constexpr double kWorkToCount = 20;  // simple operations, for one row in one branch
   const size_t width = targets.n_sums();
   std::vector<double> sums(steps_.size() * width);
   // Branches share no node but the root, so each thread takes whole branches.
-  workers.for_work(20.0 * codes.n_rows * n_branches())
+  workers.for_work(kWorkToCount * codes.n_rows * n_branches())
       .run(n_branches(), [&](size_t branch, size_t) {
         uint32_t ends[kBlock];
         for (size_t begin = 0; begin < codes.n_rows; begin += kBlock) {

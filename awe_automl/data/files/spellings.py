@@ -111,7 +111,7 @@ class FileSpelling:
         self.decimal: str | None = None
         self.date_order: str | None = None
 
-    def types_for(self, frame: pd.DataFrame, schema: Schema) -> list[ColumnType]:
+    def types_for(self, frame: pd.DataFrame, schema: Schema) -> tuple[ColumnType, ...]:
         """The model's types, with what training left open settled for these rows."""
         types = dict(zip(schema.names, schema.types, strict=True))
         texts = [name for name in types if name in frame and frame[name].dtype == "str"]
@@ -125,7 +125,7 @@ class FileSpelling:
         if undecided := [name for name in dates if types[name].date_order is None]:
             self.date_order = self.date_order or _settled_date_order(frame, undecided)
             types |= {name: types[name]._replace(date_order=self.date_order) for name in undecided}
-        return [self.given.apply(types[name]) for name in schema.names]
+        return tuple(self.given.apply(types[name]) for name in schema.names)
 
 
 def _with_unit_of(column: "pd.Series[Any]", known: ColumnType, tell: Tell) -> ColumnType:

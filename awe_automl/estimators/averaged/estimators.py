@@ -22,7 +22,7 @@ from awe_automl.evaluation.scores import with_validation
 from awe_automl.model.calibration import Calibration, Line, LogLine
 from awe_automl.model.fitted import FittedModel
 from awe_automl.model.links import FREQUENCY, IDENTITY
-from awe_automl.model.target import Number
+from awe_automl.model.target import Classes
 from awe_automl.model.trees import AveragedTrees
 from awe_automl.parameters import AUTO, Rule, store_arguments, thread_count, whole
 
@@ -30,19 +30,25 @@ from awe_automl.parameters import AUTO, Rule, store_arguments, thread_count, who
 _recounting = threading.Lock()
 
 
-def _calibration(rows: DealtRows, choice: Choice) -> Calibration:
-    training, design, judges = rows.training, rows.design, choice.judges
-    values = rows.values[judges.pieces]
-    if not training.n_classes:
-        if not len(values):
-            return Line.identity(1)
-        return fit_line(
-            choice.estimates, values.clip(*design.limits), judges.observations, design.centre
-        )
-    if not len(values):
-        return near_prior(training.class_totals / design.unit)
-    frequencies = training.target.for_each_class(choice.estimates, FREQUENCY.pair_total)
-    return fit_softmax(frequencies, values.astype(np.intp), judges.observations)
+def _class_calibration(rows: DealtRows, choice: Choice, calibrate: bool, shifts: Floats) -> LogLine:
+    training, labels = rows.training, rows.values[choice.judges.pieces].astype(np.intp)
+    line = LogLine(1.0, np.zeros(training.n_classes))
+    if calibrate and len(labels):
+        frequencies = training.target.for_each_class(choice.estimates, FREQUENCY.pair_total)
+        line = fit_softmax(frequencies, labels, choice.judges.observations)
+    elif calibrate:
+        line = near_prior(training.class_totals / rows.design.unit)
+    return replace(line, biases=line.biases + shifts)
+
+
+def _number_calibration(rows: DealtRows, choice: Choice, calibrate: bool) -> Line:
+    """It stretches an average, but never past the range of the target."""
+    training, design, values = rows.training, rows.design, rows.values[choice.judges.pieces]
+    line = Line.identity(1)
+    if calibrate and len(values):
+        truth = values.clip(*design.limits)
+        line = fit_line(choice.estimates, truth, choice.judges.observations, design.centre)
+    return replace(line, offset=training.target.centre, limits=training.as_targets(design.limits))
 
 
 class AveragedEstimator(TreeEstimator):
@@ -86,21 +92,18 @@ class AveragedEstimator(TreeEstimator):
         )
         supports = supports_for(self.n_max_classify, self.noise_exponent, rows.design.unit)
         choice = growth.grower.choose(growth.branches, supports, n_threads)
-        calibration: Calibration = (LogLine if target.n_classes else Line)(
-            1.0, np.zeros(target.n_outputs)
-        )
-        if self.calibrate:
-            calibration = _calibration(rows, choice)
-        if isinstance(target, Number):
-            # Calibration stretches an average, but never past the range of the target.
-            target = replace(target, limits=training.as_targets(rows.design.limits))
+        calibration: Calibration
+        if isinstance(target, Classes):
+            link, calibration = FREQUENCY, _class_calibration(rows, choice, self.calibrate, shifts)
+        else:
+            link, calibration = IDENTITY, _number_calibration(rows, choice, self.calibrate)
         model = FittedModel(
             binning=training.binning,
             predictor=AveragedTrees.from_counts(
                 growth.lattice, supports[choice.position], training.binning, target
             ),
-            link=FREQUENCY if target.n_classes else IDENTITY,
-            calibration=replace(calibration, biases=calibration.biases + shifts),
+            link=link,
+            calibration=calibration,
             target=target,
             bin_counts=training.bin_counts,
         )

@@ -7,13 +7,13 @@ import numpy as np
 
 from awe_automl.data import Floats
 from awe_automl.data.targets import read_weights
+from awe_automl.model.calibration import Calibration, Line
 from awe_automl.model.counts import Counts
 from awe_automl.model.fitted import Batch, FittedModel
-from awe_automl.model.target import Number, Target
 from awe_automl.model.trees import AveragedTrees
 
-# Differences this small, relative to the weights removed and to the target's range, are rounding.
-_WEIGHT_ROUNDING, _RANGE_ROUNDING = 1e-11, 1e-9
+# A difference this small, relative to the target's range, is rounding.
+_RANGE_ROUNDING = 1e-9
 
 
 class Sums(NamedTuple):
@@ -43,16 +43,16 @@ def count(model: FittedModel, batch: Batch, y: Any, sample_weight: Any) -> Sums:
     )
 
 
-def _widened(target: Target, before: Counts, after: Counts) -> Target:
+def _widened(line: Calibration, before: Counts, after: Counts) -> Calibration:
     """Lets predictions follow the means that new rows took beyond the training range."""
-    if not isinstance(target, Number) or target.limits is None:
-        return target
-    (low, high), has_rows = target.limits, after.sizes > 0
+    if not isinstance(line, Line) or line.limits is None:
+        return line
+    (low, high), has_rows = line.limits, after.sizes > 0
     old, new = before[has_rows].means, after[has_rows].means
     rounding = _RANGE_ROUNDING * (high - low)
     low = new[new < np.minimum(old, low) - rounding].min(initial=low)
     high = new[new > np.maximum(old, high) + rounding].max(initial=high)
-    return replace(target, limits=(float(low), float(high)))
+    return replace(line, limits=(float(low), float(high)))
 
 
 def with_sums(model: FittedModel, sums: Sums) -> FittedModel:
@@ -61,27 +61,19 @@ def with_sums(model: FittedModel, sums: Sums) -> FittedModel:
     return replace(
         model,
         predictor=after,
-        target=_widened(model.target, before.lattice.counts, after.lattice.counts),
+        calibration=_widened(model.calibration, before.lattice.counts, after.lattice.counts),
         bin_counts=model.target.counts(sums.of_bins.copy()),
     )
 
 
-def _remainder(target: Target, held: Floats, removed: Floats) -> Floats:
-    left = target.counts(held - removed)
-    tallies = left.tallies
-    tallies[np.abs(tallies) <= _WEIGHT_ROUNDING * target.counts(removed).tallies] = 0
-    if (tallies < 0).any():
+def sums_without(model: FittedModel, removed: Sums) -> Sums:
+    held = model.predictor.lattice.counts, model.bin_counts
+    nodes, bins = (counts.without(sums) for counts, sums in zip(held, removed, strict=True))
+    if (nodes.tallies < 0).any() or (bins.tallies < 0).any():
         raise ValueError(
             "Removing these rows would make a count negative, so nothing was changed. Pass "
             "only rows that were counted, with the same targets and weights."
         )
-    left.sums[left.sizes == 0] = 0
-    return left.sums
-
-
-def sums_without(model: FittedModel, removed: Sums) -> Sums:
-    held = sums_in(model)
-    left = Sums(*(_remainder(model.target, *pair) for pair in zip(held, removed, strict=True)))
-    if not left.of_nodes[0].any():
+    if not nodes[0].sizes:
         raise ValueError("Removing these rows would leave the model none, so nothing was changed.")
-    return left
+    return Sums(nodes.sums, bins.sums)

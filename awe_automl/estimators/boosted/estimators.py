@@ -127,7 +127,7 @@ class BoostedEstimator(TreeEstimator):
             binning=training.binning,
             predictor=BoostedTrees(forest, rounds, corrections),
             link=settings.loss.link,
-            calibration=Line(1.0, biases),
+            calibration=Line(1.0, biases, settings.loss.offset),
             target=target,
             bin_counts=training.bin_counts,
         )

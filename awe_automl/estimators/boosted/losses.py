@@ -20,6 +20,8 @@ class Loss(NamedTuple):
     gain: Callable[[float, float], float]
     # The most that the learning rates of all rounds may add up to, for each observation.
     rate_an_observation: float = inf
+    # What the core's scores are measured from. It is given a number less the target's centre.
+    offset: float = 0.0
 
 
 def _log_loss_gain(first: float, best: float) -> float:
@@ -34,4 +36,4 @@ def _squared_error_gain(first: float, best: float) -> float:
 def loss_for(target: Target) -> Loss:
     if isinstance(target, Classes):
         return Loss(_core.LogLoss(target.n_classes), LOGIT, _log_loss_gain, _RATE_FOR_LOG_LOSS)
-    return Loss(_core.SquaredError(), IDENTITY, _squared_error_gain)
+    return Loss(_core.SquaredError(), IDENTITY, _squared_error_gain, offset=target.centre)

@@ -14,13 +14,14 @@ from awe_automl.data.columns import as_word
 from awe_automl.data.identifiers import without_identifiers
 from awe_automl.data.table import Table, type_table
 from awe_automl.data.targets import as_vector, read_labels, read_numbers
-from awe_automl.estimators.base import AWEEstimator, BinListsMixin
+from awe_automl.estimators.base import AWEEstimator, BinListsMixin, LabelsMixin
 from awe_automl.estimators.match.cells import fit_coder, integers_as_text, padded
 from awe_automl.model.matching import MatchModel
 from awe_automl.model.target import Classes
 from awe_automl.parameters import (
     AUTO,
     FLAG,
+    MAX_NUMBER_BINS,
     Rule,
     check_parameters,
     given_or,
@@ -42,7 +43,7 @@ class MatchEstimator(BinListsMixin, AWEEstimator[MatchModel]):
 
     parameter_rules: ClassVar[dict[str, Rule]] = {
         "match": one_of("exact", "graded"),
-        "nbins": AUTO | whole(0, 4096),
+        "nbins": AUTO | whole(0, MAX_NUMBER_BINS),
         "binning": one_of("width", "quantile"),
         "tie_depth": whole(0),
         "score_factor": number("above 0, up to 1e6", lambda x: 0 < x <= 1e6),
@@ -129,7 +130,7 @@ class MatchEstimator(BinListsMixin, AWEEstimator[MatchModel]):
         )
 
 
-class MatchClassifier(ClassifierMixin, MatchEstimator):
+class MatchClassifier(ClassifierMixin, LabelsMixin, MatchEstimator):
     """Predicts the class that is commonest among the training rows that match in most columns.
 
     In a target given as a plain list, every value is a label, fractions included.
@@ -157,11 +158,6 @@ class MatchClassifier(ClassifierMixin, MatchEstimator):
         else:
             labels, positions = read_labels(y)
         return labels, positions, None
-
-    @property
-    def classes_(self) -> AnyArray:
-        """The labels, in sorted order."""
-        return self.model_.target.labels
 
     def predict_proba(self, X: Any) -> Floats:
         """Each level's class frequencies, smoothed by those of the levels below it."""

@@ -26,6 +26,7 @@ from awe_automl.model.links import FREQUENCY
 from awe_automl.model.published import SCALINGS, USEFULNESS_MODELS, PublishedLattice, Weighting
 from awe_automl.model.target import Classes
 from awe_automl.parameters import (
+    MAX_NUMBER_BINS,
     NOT_NEGATIVE,
     POSITIVE,
     SHARE,
@@ -92,7 +93,7 @@ class AWE_ML(LatticeClassifier):
         "node_split_fraction": SHARE,
         "probability_scaling_method": one_of(*SCALINGS),
         "noise_exponent": NOT_NEGATIVE,
-        "nbins": whole(0, 4096),
+        "nbins": whole(0, MAX_NUMBER_BINS),
         "max_bins": whole(0),
     }
 

@@ -8,6 +8,7 @@ from sklearn.utils import ClassifierTags
 
 from awe_automl.data import AnyArray, Floats
 from awe_automl.data.targets import as_vector, read_labels
+from awe_automl.estimators.base import LabelsMixin
 from awe_automl.estimators.selection.base import (
     SubsetSelector,
     column_means,
@@ -41,7 +42,7 @@ def _matthews(votes: Floats, tally: Floats) -> Floats:
     return scores
 
 
-class BinaryVoteSelector(SubsetSelector[VotingSubsets]):
+class BinaryVoteSelector(LabelsMixin, SubsetSelector[VotingSubsets]):
     """Selects features whose majority vote predicts two classes, and predicts by that vote.
 
     A feature is 1 where it is above its training mean, so 0/1 features stay as they are. A missing
@@ -142,11 +143,6 @@ class BinaryVoteSelector(SubsetSelector[VotingSubsets]):
             thresholds,
         )
         return self
-
-    @property
-    def classes_(self) -> AnyArray:
-        """The two labels, in sorted order."""
-        return self.model_.target.labels
 
     @property
     def thresholds_(self) -> Floats:

@@ -4,12 +4,13 @@ A reader ignores a field that it does not know, unless `requires` lists it.
 """
 
 from collections.abc import Callable
+from typing import Any
 
 from awe_automl.binning.coding import Binning
 from awe_automl.model.fitted import FittedModel
 from awe_automl.model.matching import MatchModel
 from awe_automl.persistence import values
-from awe_automl.persistence.records import Fitted, NeedsNewerRelease, Stored
+from awe_automl.persistence.records import UNREADABLE, Fitted, NeedsNewerRelease, Stored
 from awe_automl.persistence.version_2 import columns, companions, scoring
 from awe_automl.persistence.version_2.arrays import ArrayReader, ArrayWriter, Members
 from awe_automl.persistence.version_2.fields import Fields, known
@@ -43,10 +44,17 @@ def write(stored: Stored) -> tuple[Fields, Members]:
     return {"estimator": stored.estimator, "parameters": parameters, "model": model}, arrays.members
 
 
+def _parameter(value: Any) -> Any:
+    try:
+        return values.decode(value)
+    except NeedsNewerRelease:
+        return UNREADABLE
+
+
 def read(document: Fields, read_member: Callable[[str], bytes]) -> Stored:
     if needed := document.get("requires"):
         raise NeedsNewerRelease(f"the feature {needed[0]!r}")
     model = document["model"]
     fitted = known(_READERS, model["kind"], "model")(model, ArrayReader(read_member))
-    parameters = {name: values.decode(value) for name, value in document["parameters"].items()}
+    parameters = {name: _parameter(value) for name, value in document["parameters"].items()}
     return Stored(document["estimator"], parameters, fitted)

@@ -46,8 +46,8 @@ def write_schema(schema: Schema) -> Fields:
 
 
 def read_schema(model: Fields) -> Schema:
-    names = [str(column["name"]) for column in model["columns"]]
-    types = list(map(_column_type, model["columns"]))
+    names = tuple(str(column["name"]) for column in model["columns"])
+    types = tuple(map(_column_type, model["columns"]))
     return Schema(names, types, model["named"], model.get("odd_labels", False))
 
 
@@ -114,7 +114,7 @@ def write_target(target: Target) -> Fields:
         }
     else:
         assert isinstance(target, Number)
-        fields = {"kind": "number", "centre": target.centre, **optional(limits=target.limits)}
+        fields = {"kind": "number", "centre": target.centre}
     return fields | optional(name=target.name)
 
 
@@ -126,6 +126,5 @@ def read_target(target: Fields) -> Target:
     if target["kind"] == "classes":
         return read_classes(target)
     if target["kind"] == "number":
-        limits = pair_of(target.get("limits"))
-        return Number(limits, name=target.get("name"), centre=float(target["centre"]))
+        return Number(name=target.get("name"), centre=float(target["centre"]))
     raise NeedsNewerRelease(f"a target of the kind {target['kind']!r}")

@@ -1,5 +1,7 @@
 """Match models, and what the selectors found."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from awe_automl import _core
@@ -37,10 +39,10 @@ def write_match(model: MatchModel, arrays: ArrayWriter) -> Fields:
 def read_match(model: Fields, arrays: ArrayReader) -> MatchModel:
     coder = MatchCoder(read_binning(model, arrays), n_steps=model.get("n_steps", 0))
     if model.get("graded"):
-        coder = coder._replace(lows=arrays.floats("lows"), highs=arrays.floats("highs"))
+        coder = replace(coder, lows=arrays.floats("lows"), highs=arrays.floats("highs"))
     if "n_ranked" in model:
         ends = np.cumsum(model["n_ranked"])
-        coder = coder._replace(ranked=np.split(arrays.floats("ranked"), ends[:-1]))
+        coder = replace(coder, ranked=np.split(arrays.floats("ranked"), ends[:-1]))
     rows = _core.Matcher(arrays.floats("cells"), arrays.numbers("labels"), model["score_factor"])
     numbers = arrays.floats("numbers") if model.get("has_numbers") else None
     return MatchModel(coder, rows, read_classes(model["target"]), numbers)

@@ -15,7 +15,7 @@ from awe_automl.persistence.version_2.columns import (
     write_binning,
     write_target,
 )
-from awe_automl.persistence.version_2.fields import Fields, known, optional
+from awe_automl.persistence.version_2.fields import Fields, known, optional, pair_of
 from awe_automl.persistence.version_2.predictors import read_predictor, write_predictor
 
 
@@ -23,7 +23,9 @@ def _write_calibration(calibration: Calibration) -> Fields:
     line = {"slope": calibration.slope, "biases": calibration.biases.tolist()}
     if isinstance(calibration, LogLine):
         return {"kind": "log_line", **line, "floor": calibration.floor}
-    return {"kind": "line", **line}
+    return {"kind": "line", **line} | optional(
+        offset=calibration.offset or None, limits=calibration.limits
+    )
 
 
 def _read_calibration(calibration: Fields) -> Calibration:
@@ -32,7 +34,9 @@ def _read_calibration(calibration: Fields) -> Calibration:
     slope, biases = float(calibration["slope"]), np.array(calibration["biases"], dtype=np.float64)
     if calibration["kind"] == "log_line":
         return LogLine(slope, biases, float(calibration["floor"]))
-    return Line(slope, biases)
+    return Line(
+        slope, biases, float(calibration.get("offset", 0)), pair_of(calibration.get("limits"))
+    )
 
 
 def _write_validation(validation: Validation, arrays: ArrayWriter) -> Fields:
