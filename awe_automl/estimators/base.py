@@ -125,10 +125,11 @@ class LabelsMixin:
         return labels
 
     @classes_.setter
-    def classes_(self: Any, labels: Any) -> None:
+    def classes_(self, labels: Any) -> None:
         if np.shape(labels) != self.classes_.shape:
             raise ValueError(f"classes_ needs {len(self.classes_)} labels; got {labels!r}.")
-        self.model_ = _relabelled(self.model_, np.array(labels))
+        estimator: Any = self
+        estimator.model_ = _relabelled(estimator.model_, np.array(labels))
 
 
 class BinListsMixin:
