@@ -60,7 +60,7 @@ class AWEEstimator(BaseEstimator, Generic[FittedT]):
         self.__dict__.pop("_names_shown", None)
 
     def _current(self) -> FittedT:
-        if not self.__sklearn_is_fitted__():
+        if "_fitted" not in vars(self):
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
         return self._fitted
 

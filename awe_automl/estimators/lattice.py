@@ -10,7 +10,7 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from awe_automl.binning.coding import Binning
 from awe_automl.data import LEAST_ROWS, AnyArray, Floats
 from awe_automl.estimators.base import AWEEstimator, BinListsMixin, LabelsMixin
-from awe_automl.estimators.caching import MOST_BINNINGS, rows_and_cache
+from awe_automl.estimators.caching import MOST_BINNINGS, CachedTable
 from awe_automl.evaluation.scores import validate
 from awe_automl.explanation.explanation import Explanation
 from awe_automl.explanation.overview import Overview
@@ -28,13 +28,12 @@ class LatticeEstimator(BinListsMixin, AWEEstimator[FittedModel]):
         return self.model_.binning
 
     def _batch(self, X: Any) -> Batch:
-        model, (rows, cache) = self.model_, rows_and_cache(X)
-        return cache.remember(
-            "codes",
-            model.binning,
-            lambda: model.read(rows, thread_count(self), type(self).__name__),
-            MOST_BINNINGS,
-        )
+        model = self.model_
+        if isinstance(X, CachedTable):
+            return X.cache.remember(
+                "codes", model.binning, lambda: self._batch(X.table), MOST_BINNINGS
+            )
+        return model.read(X, thread_count(self), type(self).__name__)
 
     @property
     def validation_(self) -> Validation | None:

@@ -44,7 +44,7 @@ def load(path: str | os.PathLike[str]) -> Any:
     if not (isinstance(kind, type) and issubclass(kind, AWEEstimator)):
         raise NeedsNewerRelease(f"the estimator {name!r}").explained(label)
     estimator = kind()
-    known = estimator.get_params()
+    known = vars(estimator)  # a constructor only stores its parameters
     usable = {
         name: value
         for name, value in parameters.items()

@@ -2,11 +2,12 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
-from awe_automl.data import Floats
+from awe_automl.data import Floats, read_only
 
 _Z = 1.959964  # standard errors in a 95% interval
 # A remainder this small, relative to the weight taken away, is rounding.
@@ -41,11 +42,11 @@ class Counts(ABC):
     def tallies(self) -> Floats:
         """A view of the sums that count rows, and so can never be negative."""
 
-    @property
+    @cached_property
     def sizes(self) -> Floats:
         """The summed weight of each group's rows."""
         sizes: Floats = self.tallies.sum(axis=-1)
-        return sizes
+        return read_only(sizes) if sizes.ndim else sizes
 
     @property
     @abstractmethod
@@ -91,10 +92,6 @@ class NumberCounts(Counts):
     @property
     def tallies(self) -> Floats:
         return self.sums[..., :1]
-
-    @property
-    def sizes(self) -> Floats:
-        return self.sums[..., 0]
 
     @property
     def means(self) -> Floats:
