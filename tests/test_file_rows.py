@@ -210,6 +210,13 @@ def test_kept_columns_are_as_they_were_typed(awe, sales):
     assert "no column 'id'" in awe("predict", "clean.awe", "t.csv", "--keep", "id", fails=True)
 
 
+@pytest.mark.parametrize("gap", ["", "\n"])
+def test_a_kept_cell_has_its_spaces_whatever_else_the_file_holds(gap, awe, sales):
+    write(f"key,town,units\n  a,Köln,3\n{gap} b,Köln,4\n")
+    printed = awe("predict", "clean.awe", "t.csv", "--keep", "key")
+    assert output(printed)["key"].tolist() == ["  a", " b"]
+
+
 def test_late_rows_are_judged_like_early_ones(awe, sales, monkeypatch):
     monkeypatch.setattr(streams, "BLOCK_BYTES", 200)
     write([*with_line(150, HEADER), total(SALES)])

@@ -50,7 +50,12 @@ def _records(lines: list[str], first_line: int, dialect: Dialect) -> Iterator[Re
                 yield Record(number, cells_at(line.rstrip("\n"), dialect.spans))
         return
     csv.field_size_limit(LONGEST_ROW)
-    options = {"delimiter": dialect.delimiter, "skipinitialspace": True}
+    # A cell keeps its leading spaces, unless they would hide the quote that opens it.
+    padded_quote = re.compile(rf'(?:^|{re.escape(dialect.delimiter)}) +"')
+    skips_spaces = dialect.delimiter == " " or any(
+        padded_quote.search(line) for line in lines if ' "' in line
+    )
+    options = {"delimiter": dialect.delimiter, "skipinitialspace": skips_spaces}
     reader, start = csv.reader(lines, **options), 0  # type: ignore[arg-type]
     for cells in reader:
         end = reader.line_num
