@@ -35,8 +35,7 @@ def _predictions(estimator: Any, table: Table) -> pd.DataFrame:
         )
     columns = {"prediction": estimator.predict(table)}
     if hasattr(estimator, "predict_proba"):
-        names = (f"probability_{label}" for label in estimator.classes_)
-        columns |= zip(names, estimator.predict_proba(table).T, strict=True)
+        columns |= estimator.model_.target.probability_columns(estimator.predict_proba(table))
     return pd.DataFrame(columns)
 
 

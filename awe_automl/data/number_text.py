@@ -24,12 +24,13 @@ _GROUPED = re.compile(
     r"(?:(?!\1)([.,])\d*)?",
     re.ASCII,
 )
+_SIGNS = "$€£¥₹₩₽₺₪₫₱₦฿"
 _CURRENCY = (
-    r"(?:[A-Z]{1,2}(?=\$))?[$€£¥₹₩₽₺₪₫₱₦฿]"
+    rf"(?:[A-Z]{{1,2}}(?=\$))?[{_SIGNS}]"
     r"|(?:USD|EUR|GBP|JPY|CNY|CHF|CAD|AUD|NZD|INR|BRL|MXN|ZAR|SEK|NOK|DKK|PLN|CZK|Rs\.?|kr\.?)(?=[\s(-])"
 )
-_SYMBOLS = re.compile(rf"^([+(-]?)\s*(?:{_CURRENCY})\s*|\s*[%$€£¥₹₩₽₺₪₫₱₦฿](?=\)?$)")
-_SIGN = re.compile("[$€£¥₹₩₽₺₪₫₱₦฿]")
+_SYMBOLS = re.compile(rf"^([+(-]?)\s*(?:{_CURRENCY})\s*|\s*[%{_SIGNS}](?=\)?$)")
+_SIGN = re.compile(f"[{_SIGNS}]")
 _UNIT = re.compile(r"(.*[\d)])\s*((?:°|[^\W\d_])(?:[^\W\d_]|[°²³/.]){0,11})")
 # A unit that scales the number, and so cannot be taken off without changing it.
 MULTIPLIERS = ("k", "m", "mm", "mn", "bn", "b", "thousand", "million", "billion", "lakh", "crore")

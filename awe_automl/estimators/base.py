@@ -15,6 +15,7 @@ from awe_automl.binning.coding import Binning
 from awe_automl.binning.published_lists import CategoricalBins, NumericBins, bin_lists
 from awe_automl.data import AnyArray
 from awe_automl.data.table import Table, read_table
+from awe_automl.model.sources import binning_of
 from awe_automl.model.target import Classes
 from awe_automl.parameters import Rule
 
@@ -137,7 +138,9 @@ class BinListsMixin:
 
     @property
     def _binning(self) -> Binning:
-        raise NotImplementedError
+        binning = binning_of(self)
+        assert binning is not None
+        return binning
 
     @property
     def categorical_bin_list_(self) -> CategoricalBins:

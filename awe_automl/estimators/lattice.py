@@ -7,7 +7,6 @@ from typing import Any
 import pandas as pd
 from sklearn.base import ClassifierMixin, RegressorMixin
 
-from awe_automl.binning.coding import Binning
 from awe_automl.data import LEAST_ROWS, AnyArray, Floats
 from awe_automl.estimators.base import AWEEstimator, BinListsMixin, LabelsMixin
 from awe_automl.estimators.caching import MOST_BINNINGS, CachedTable
@@ -22,10 +21,6 @@ from awe_automl.parameters import thread_count
 
 class LatticeEstimator(BinListsMixin, AWEEstimator[FittedModel]):
     """An estimator whose model predicts from counted combinations."""
-
-    @property
-    def _binning(self) -> Binning:
-        return self.model_.binning
 
     def _batch(self, X: Any) -> Batch:
         model = self.model_

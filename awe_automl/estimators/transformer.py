@@ -52,10 +52,6 @@ class Binner(OneToOneFeatureMixin, TransformerMixin, BinListsMixin, AWEEstimator
         tags.transformer_tags.preserves_dtype = []
         return tags
 
-    @property
-    def _binning(self) -> Binning:
-        return self.model_
-
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Choose the bins. `y` is ignored."""
         check_parameters(self)

@@ -21,7 +21,7 @@ _PROBABILITY_BANDS, _NUMBER_BANDS = 200, 20
 # would pass too much noise.
 _CLEAR_AGREEMENT = 2.5
 # Keeps the loss of a confident mistake finite.
-_LEAST_PROBABILITY = 1e-15
+LEAST_PROBABILITY = 1e-15
 
 
 class Outcomes(NamedTuple):
@@ -64,14 +64,14 @@ def _score_classes(
     confusion = cells.reshape(n_classes, n_classes).astype(np.float64)
     total = float(weights.sum())
     shares = confusion.sum(axis=1) / total
-    of_truth = np.maximum(probabilities[np.arange(n_rows), labels], _LEAST_PROBABILITY)
+    of_truth = np.maximum(probabilities[np.arange(n_rows), labels], LEAST_PROBABILITY)
     scores = {
         "accuracy": float(confusion.trace() / total),
         "log_loss": float(-weights @ np.log(of_truth) / total),
     }
     baseline = {
         "accuracy": float(shares[prior.argmax()]),
-        "log_loss": float(-shares @ np.log(np.maximum(prior, _LEAST_PROBABILITY))),
+        "log_loss": float(-shares @ np.log(np.maximum(prior, LEAST_PROBABILITY))),
     }
     if n_classes == 2:
         shown, came_true = probabilities[:, 1], labels == 1

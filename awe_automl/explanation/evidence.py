@@ -1,8 +1,7 @@
 """A model's combinations, as tables and sentences in the user's names and units."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -47,10 +46,7 @@ class Evidence:
 
     model: FittedModel
     least_named: float = 0.0
-
-    @cached_property
-    def _hidden(self) -> dict[int, frozenset[Word]]:
-        return {}
+    _hidden: dict[int, frozenset[Word]] = field(default_factory=dict, init=False, compare=False)
 
     def _hidden_in(self, feature: int) -> frozenset[Word]:
         if feature not in self._hidden:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from awe_automl.binning.coding import Binning
-from awe_automl.data import LEAST_ROWS, AnyArray, Codes, Floats
+from awe_automl.data import LEAST_ROWS, AnyArray, Codes, Floats, read_only
 from awe_automl.data.table import Schema, Table, read_table
 from awe_automl.model.calibration import Calibration
 from awe_automl.model.counts import Counts
@@ -74,7 +74,7 @@ class FittedModel:
             or self.calibration.biases.shape != (self.target.n_outputs,)
         ):
             raise ValueError("the model's parts do not match in their bins or classes")
-        self.bin_counts.sums.setflags(write=False)
+        read_only(self.bin_counts.sums)
 
     @property
     def schema(self) -> Schema:
@@ -125,8 +125,7 @@ class FittedModel:
         """`prediction`, and `probability_<label>` for each class."""
         columns = {"prediction": self.decisions(predictions)}
         if isinstance(self.target, Classes):
-            names = (f"probability_{label}" for label in self.target.labels)
-            columns |= zip(names, predictions.T, strict=True)
+            columns |= self.target.probability_columns(predictions)
         return columns
 
     def terms(self, batch: Batch) -> Terms:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from awe_automl.data import AnyArray, Floats, read_only, show_few
+from awe_automl.data import AnyArray, Floats, LockedArrays, show_few
 from awe_automl.data.targets import as_vector, positions_among, read_numbers
 from awe_automl.model.counts import ClassCounts, Counts, NumberCounts
 
@@ -52,14 +52,11 @@ class Target(ABC):
 
 
 @dataclass(frozen=True, eq=False)
-class Classes(Target):
+class Classes(Target, LockedArrays):
     """Of two classes, the second is chosen where its probability exceeds `threshold`, if set."""
 
     labels: AnyArray
     threshold: float | None = None
-
-    def __post_init__(self) -> None:
-        read_only(self.labels)
 
     @property
     def n_classes(self) -> int:
@@ -83,6 +80,11 @@ class Classes(Target):
     def output_name(self, output: int) -> str:
         label = str(self.labels[output])
         return f"{self.name} = {label}" if self.name else label
+
+    def probability_columns(self, probabilities: Floats) -> dict[str, Floats]:
+        """`probability_<label>` for each class."""
+        names = (f"probability_{label}" for label in self.labels)
+        return dict(zip(names, probabilities.T, strict=True))
 
     def choose(self, probabilities: Floats) -> AnyArray:
         """The position of the class that each row is given."""

@@ -31,6 +31,11 @@ class Family:
     settled: dict[str, Any]  # what the user set
     prefix: str = ""  # of its parameters' names in Optuna
 
+    @property
+    def defaults(self) -> dict[str, Any]:
+        """The space's defaults for what the user did not set."""
+        return self.unsettled(self.space.defaults)
+
     def build(self, parameters: dict[str, Any]) -> Any:
         return clone(self.estimator).set_params(**clone(parameters, safe=False))
 

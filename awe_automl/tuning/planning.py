@@ -94,15 +94,11 @@ def _unsettled(family: Family) -> list[Parameter]:
     ]
 
 
-def _defaults(family: Family) -> dict[str, Any]:
-    return family.unsettled(family.space.defaults)
-
-
 def _first_guesses(families: list[Family]) -> list[Plan]:
     """The families' guesses in turn, without those that name a parameter that the user set."""
     by_family = [
         [
-            Plan(family, _defaults(family) | guess)
+            Plan(family, family.defaults | guess)
             for guess in family.space.first
             if family.unsettled(guess) == guess
         ]
@@ -137,7 +133,7 @@ def _small_grid(family: Family, seed: int) -> list[Plan] | None:
         return []
     points = [dict(zip(axes, values, strict=True)) for values in product(*finite)]
     shuffled = [points[index] for index in np.random.default_rng(seed).permutation(len(points))]
-    defaults = _defaults(family)
+    defaults = family.defaults
     return [
         Plan(
             family, defaults | family.space.suggest(FixedTrial(point), family.settled), point=point
@@ -167,7 +163,7 @@ class Planner:
 
     def __init__(self, families: list[Family], sampler: GuidedSampler, grid_seed: int) -> None:
         self.families, self.sampler = families, sampler
-        self.defaults = [Plan(family, _defaults(family), is_default=True) for family in families]
+        self.defaults = [Plan(family, family.defaults, is_default=True) for family in families]
         grid = _small_grid(families[0], grid_seed) if len(families) == 1 else None
         distinct: dict[str, Plan] = {}
         for plan in [*self.defaults, *_first_guesses(families), *(grid or [])]:
@@ -226,4 +222,4 @@ class Planner:
             if parameter.reweigh
         }
         shape = {name: value for name, value in trial.params.items() if name not in reweighed}
-        return Plan(family, _defaults(family) | values, shape=shape)
+        return Plan(family, family.defaults | values, shape=shape)

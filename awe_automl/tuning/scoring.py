@@ -11,6 +11,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import get_scorer, get_scorer_names, make_scorer
 
 from awe_automl.data import AnyArray, Floats, show_few
+from awe_automl.evaluation.scores import LEAST_PROBABILITY
 
 # The type of every scorer that `make_scorer` or `get_scorer` gives.
 _MADE_SCORER = type(get_scorer("accuracy"))
@@ -36,8 +37,6 @@ _LOWEST_CUT_IN_SHARES = 1 / 8
 _SMOOTHING = (1, 2, 1)
 # Predictions that are not whole are refused by every metric for classes. Any fraction would do.
 _ODD_FRACTION = 0.4321
-# One row that a model calls impossible must not make the loss infinite.
-_LEAST_PROBABILITY = 1e-15
 
 
 class _Decided(ClassifierMixin, BaseEstimator):
@@ -119,7 +118,7 @@ def _scorer_for(scoring: Any, y: AnyArray, classes: AnyArray | None) -> Any:
 def _negative_log_loss(model: Any, X: Any, y: AnyArray, weights: Floats | None) -> float:
     """scikit-learn's scorer fails where a fold lacks a class, and is slow."""
     of_true_class = (model.predict_proba(X) * (y[:, None] == model.classes_)).sum(axis=1)
-    return float(np.average(np.log(np.maximum(of_true_class, _LEAST_PROBABILITY)), weights=weights))
+    return float(np.average(np.log(np.maximum(of_true_class, LEAST_PROBABILITY)), weights=weights))
 
 
 def _thresholds(second_share: float) -> Floats:

@@ -80,7 +80,7 @@ def fit_and_test(
     """The search or, with no trials, the space's defaults. `validation_` has the test scores."""
     if n_trials == 0:
         family = families_for(estimator, space, weighted=False)[0]
-        fitted = family.build(family.unsettled(family.space.defaults)).fit(*split.training)
+        fitted = family.build(family.defaults).fit(*split.training)
     else:
         if n_trials is None and time_budget is None:
             n_trials, time_budget = _DEFAULT_TRIALS, _DEFAULT_SECONDS

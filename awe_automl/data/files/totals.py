@@ -7,6 +7,8 @@ is never enough, and nor is a sum that could be chance.
 import re
 from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -61,7 +63,8 @@ def _numbers_of(column: pa.Array) -> Floats:
         return np.asarray(np.array(values, dtype=np.float64)[encoded.indices.to_numpy()])
 
 
-class _Figure(NamedTuple):
+@dataclass
+class _Figure:
     """A number in a row that may be a summary, beside the numbers of data above it."""
 
     value: float
@@ -77,11 +80,12 @@ class _Figure(NamedTuple):
 
     def equals(self, statistic: Statistic) -> bool:
         if statistic is np.sum:
-            return len(self.summed()) > 0
+            return len(self.summed) > 0
         return len(self.above) > 1 and bool(
             abs(statistic(self.above) - self.value) <= self.rounding
         )
 
+    @cached_property
     def summed(self) -> Floats:
         """The numbers that it is the sum of; none if it is no sum."""
         has_decimals = self.rounding < 0.5
@@ -94,13 +98,13 @@ class _Figure(NamedTuple):
 
     def is_sum_of(self, n_rows: int) -> bool:
         """Whether it adds up so many numbers, and is larger than each."""
-        rows = self.summed()
+        rows = self.summed
         return bool(np.count_nonzero(rows) >= n_rows and abs(self.value) > np.abs(rows).max())
 
     @property
     def is_sum_beyond_chance(self) -> bool:
         n_digits = len(re.sub(r"\D", "", self.text).strip("0"))
-        is_telling = n_digits >= _TELLING_DIGITS and np.count_nonzero(self.summed()) >= _FEW_ROWS
+        is_telling = n_digits >= _TELLING_DIGITS and np.count_nonzero(self.summed) >= _FEW_ROWS
         return bool(is_telling) or self.is_sum_of(_MANY_ROWS)
 
     def exceeds(self, times: float) -> bool:
@@ -198,7 +202,8 @@ class Totals:
 
         def data_from(start: int) -> Floats:
             run = numbers[start:row]
-            return run[self.is_data[start:row] & np.isfinite(run)]
+            counted = self.is_data[start:row] & np.isfinite(run)
+            return run if counted.all() else run[counted]
 
         spans_all = is_near_end or len(self.found) <= _MOST_SPANNED
         above = data_from(0 if spans_all else self.found[-_MOST_SPANNED])

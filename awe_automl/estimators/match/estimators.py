@@ -7,7 +7,6 @@ import pandas as pd
 from sklearn.base import ClassifierMixin, RegressorMixin
 
 from awe_automl import _core
-from awe_automl.binning.coding import Binning
 from awe_automl.data import AnyArray, Floats
 from awe_automl.data.cells import as_frame_or_array
 from awe_automl.data.columns import as_word
@@ -90,10 +89,6 @@ class MatchEstimator(BinListsMixin, AWEEstimator[MatchModel]):
         rows = _core.Matcher(cells, positions, self.score_factor if graded else 1)
         self.model_ = MatchModel(coder, rows, Classes(labels), numbers)
         return self
-
-    @property
-    def _binning(self) -> Binning:
-        return self.model_.binning
 
     def _queries(self, X: Any) -> Floats:
         table = self._read(self._prepared(X, self.n_features_in_))
