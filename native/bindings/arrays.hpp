@@ -38,10 +38,15 @@ Array<T> to_array(const std::vector<T>& values, size_t width = 0) {
 
 // A read-only view that keeps `owner` alive.
 template <class T>
-Array<T> view_of(const std::vector<T>& values, size_t width, py::handle owner) {
-  Array<T> view({values.size() / width, width}, values.data(), owner);
+Array<T> view_of(const T* values, size_t n_values, size_t width, py::handle owner) {
+  Array<T> view({n_values / width, width}, values, owner);
   view.attr("setflags")("write"_a = false);
   return view;
+}
+
+template <class T>
+Array<T> view_of(const std::vector<T>& values, size_t width, py::handle owner) {
+  return view_of(values.data(), values.size(), width, owner);
 }
 
 inline CodeMatrix code_matrix(const Array<Code>& codes, size_t n_features) {

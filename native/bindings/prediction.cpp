@@ -51,6 +51,20 @@ void assign(std::vector<T>& values, const py::array& source) {
   if (!values.empty()) Array<T>(shape, values.data(), py::none())[py::ellipsis()] = source;
 }
 
+// A read-only array is kept, not copied: fresh pages for a copy are half the cost of loading a
+// model of many classes.
+SharedValues shared(Array<double> values) {
+  if (values.writeable() || !values.attr("flags").attr("aligned").cast<bool>()) {
+    return to_vector(values);
+  }
+  const auto release = [](PyObject* array) {
+    const py::gil_scoped_acquire held;
+    Py_DECREF(array);
+  };
+  return {std::shared_ptr<PyObject>(values.inc_ref().ptr(), release), values.data(),
+          static_cast<size_t>(values.size())};
+}
+
 Additive from_nodes(const py::dict& arrays, const LayoutList& list, int n_classes) {
   SplitArrays splits;
   for_each_array(splits, [&](const char* name, auto& values) { assign(values, arrays[name]); });
@@ -58,7 +72,7 @@ Additive from_nodes(const py::dict& arrays, const LayoutList& list, int n_classe
   lattice->n_classes = n_classes;
   assign(lattice->sums, arrays["sums"]);
   lattice->validate();
-  return Additive(std::move(lattice), to_vector(arrays["values"].cast<Array<double>>()));
+  return Additive(std::move(lattice), shared(arrays["values"].cast<Array<double>>()));
 }
 
 }  // namespace
@@ -73,7 +87,8 @@ void bind_prediction(py::module_& module) {
       .def_property_readonly("values",
                              [](const py::object& self) {
                                const auto& additive = self.cast<const Additive&>();
-                               return view_of(additive.values(), additive.width(), self);
+                               const SharedValues& values = additive.values();
+                               return view_of(values.data, values.size, additive.width(), self);
                              })
       .def("estimate",
            [](const Additive& self, const Array<Code>& codes, bool with_contributions,

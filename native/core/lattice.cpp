@@ -27,7 +27,8 @@ void Lattice::validate() const {
   require(sums.size() == n_nodes() * n_sums(), "the lattice's counts do not match its nodes");
   require(sets.size() < kMostSetWords, "the lattice has too many conditions");
   const double most = std::numeric_limits<double>::max();
-  require(all_within(sums, n_classes ? 0 : -most, most), "a count is negative or not finite");
+  require(all_within(sums.data(), sums.size(), n_classes ? 0 : -most, most),
+          "a count is negative or not finite");
   for (size_t node = 0; node < n_nodes(); ++node) {
     for (uint32_t index = first_link[node]; index < first_link[node + 1]; ++index) {
       const Link& link = links[index];

@@ -57,14 +57,14 @@ void vectorized(Loop&& loop) {
 }
 
 // False if any is outside the range, or NaN. It has no early exit, so it vectorizes.
-inline bool all_within(const std::vector<double>& values, double least, double most) {
+inline bool all_within(const double* values, size_t n_values, double least, double most) {
   size_t n_within = 0;
   vectorized([&] {
     size_t count = 0;
-    for (double value : values) count += (value >= least) & (value <= most);
+    for (size_t i = 0; i < n_values; ++i) count += (values[i] >= least) & (values[i] <= most);
     n_within = count;
   });
-  return n_within == values.size();
+  return n_within == n_values;
 }
 
 // Adds to two neighbouring floats with one load and one store.

@@ -17,10 +17,17 @@ constexpr double kWorkToWalk = 10;  // simple operations, for one row in one bra
 
 }  // namespace
 
-Additive::Additive(std::shared_ptr<const Lattice> lattice, std::vector<double> values)
+SharedValues::SharedValues(std::vector<double> values) : size(values.size()) {
+  const auto held = std::make_shared<const std::vector<double>>(std::move(values));
+  owner = held;
+  data = held->data();
+}
+
+Additive::Additive(std::shared_ptr<const Lattice> lattice, SharedValues values)
     : lattice_(std::move(lattice)), walker_(*lattice_), values_(std::move(values)) {
   const double most = std::numeric_limits<double>::max();
-  if (values_.size() != lattice_->n_nodes() * width() || !all_within(values_, -most, most)) {
+  if (values_.size != lattice_->n_nodes() * width() ||
+      !all_within(values_.data, values_.size, -most, most)) {
     throw std::invalid_argument("the lattice needs finite values for each node");
   }
 }
@@ -28,7 +35,7 @@ Additive::Additive(std::shared_ptr<const Lattice> lattice, std::vector<double> v
 void Additive::estimate(CodeMatrix codes, double* estimates, double* contributions,
                         const Workers& workers) const {
   const size_t n_branches = walker_.n_branches(), n_outputs = width();
-  const double* values = values_.data();
+  const double* values = values_.data;
   const auto add_end = [&](size_t row, uint32_t end) {
     if (end == 0) return;
     if (n_outputs == 1) {
