@@ -7,10 +7,22 @@ import numpy as np
 STOP, LEFT, RIGHT = 0, 1, 2
 
 
+def node_values(file):
+    if "inherited_values" not in json.loads(file["model.json"]).get("requires", []):
+        return file["values"]
+    flags = np.unpackbits(file["value_flags"], 1, file["counts"].shape[1], "little") == 1
+    values = np.zeros(flags.shape)
+    values[flags] = file["value_changes"]
+    for node, parent in enumerate(file["parent"].repeat(2), 1):
+        values[node] = np.where(flags[node], values[node], values[parent])
+    return values
+
+
 def predict(path, rows):
     """`rows` are lists of numbers, categories and None. Returns probabilities, or numbers."""
     file = dict(np.load(path))
     model = json.loads(file["model.json"])["model"]
+    values = node_values(file)
     columns, calibration, target = model["columns"], model["calibration"], model["target"]
     edges = np.split(file["edges"], np.cumsum([column.get("n_edges", 0) for column in columns]))
     split_of = {node: split for split, node in enumerate(file["parent"].tolist())}
@@ -32,12 +44,10 @@ def predict(path, rows):
     def value(split, row, node=0):
         while split is not None and (way := int(route(split, row))) != STOP:
             split = split_of.get(node := 2 * split + way)
-        return file["values"][node] * (node > 0)
+        return values[node] * (node > 0)
 
     trees = np.flatnonzero(file["parent"] == 0).tolist()
-    scores = np.array(
-        [sum((value(tree, row) for tree in trees), file["values"][0]) for row in rows]
-    )
+    scores = np.array([sum((value(tree, row) for tree in trees), values[0]) for row in rows])
     if target["kind"] == "classes" and scores.shape[1] == 1:
         scores = np.hstack([(model["link"] == "frequency") - scores, scores])
     if calibration["kind"] == "log_line":

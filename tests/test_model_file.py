@@ -2,6 +2,7 @@ import contextlib
 import io
 import json
 import os
+import weakref
 import zipfile
 
 import numpy as np
@@ -10,6 +11,8 @@ import pytest
 
 import awe_automl
 from awe_automl import AWEClassifier, persistence
+from awe_automl.model.trees import Forest
+from tests import plain_reader
 from tests.support import ESTIMATORS, MODELS, ROOT, fitted, make_base, outputs
 
 STORED = ROOT / "tests" / "stored_models"
@@ -144,7 +147,10 @@ def test_forged_files_cannot_crash_the_core(version, tmp_path):
 
 def rewritten(tmp_path, name, change, **arrays):
     """A stored file of the newest version, with its document changed, or some arrays."""
-    path = STORED / f"{name}.v{persistence.FORMAT_VERSION}.awe"
+    return altered(STORED / f"{name}.v{persistence.FORMAT_VERSION}.awe", tmp_path, change, arrays)
+
+
+def altered(path, tmp_path, change, arrays):
     members = members_of(path.read_bytes())
     document = json.loads(members["model.json"])
     change(document)
@@ -172,6 +178,66 @@ def rewritten(tmp_path, name, change, **arrays):
 def test_unsound_trees_are_refused(arrays, fault, tmp_path):
     with pytest.raises(ValueError, match=f"damaged.*{fault}"):
         awe_automl.load(rewritten(tmp_path, "AWEClassifier", len, **arrays))
+
+
+@pytest.fixture(scope="module", params=[16, 19])
+def many_classes(request, tmp_path_factory):
+    """A model whose classes fill their bytes of flags, or do not; its file; and some rows."""
+    X = np.random.default_rng(0).uniform(size=(600, 2))
+    model = AWEClassifier(n_branches=4).fit(X, (X[:, 0] * request.param).astype(int))
+    model.save(path := tmp_path_factory.mktemp("many_classes") / "m.awe")
+    return model, path, X[:50]
+
+
+def test_values_that_repeat_their_parents_are_stored_once(many_classes):
+    model, path, X = many_classes
+    values, file = model.model_.predictor.nodes().values, np.load(path)
+    assert json.loads(file["model.json"])["requires"] == ["inherited_values"]
+    assert file["value_changes"].size <= values.size / 2
+    assert awe_automl.load(path).model_.predictor.nodes().values.tobytes() == values.tobytes()
+    assert plain_reader.node_values(file).tobytes() == values.tobytes()
+    np.testing.assert_allclose(plain_reader.predict(path, X.tolist()), model.predict_proba(X))
+
+
+def test_values_that_seldom_repeat_stay_plain(tmp_path):
+    X = np.random.default_rng(0).uniform(size=(300, 2))
+    model = awe_automl.AWEBoostClassifier(n_estimators=4).fit(X, (X[:, 0] * 9).astype(int))
+    model.save(tmp_path / "m.awe")
+    assert "requires" not in json.loads(np.load(tmp_path / "m.awe")["model.json"])
+
+
+@pytest.mark.parametrize(
+    ("arrays", "fault"),
+    [
+        ({"parent": lambda parent: parent + 1}, "cycle"),
+        ({"value_flags": lambda flags: flags[1:]}, "each node"),
+        ({"value_flags": lambda flags: flags[:, 1:]}, "needs a flag"),
+        ({"value_flags": lambda flags: flags | 255}, "their flags"),
+        ({"value_flags": lambda flags: flags[::-1].copy()}, "their flags"),
+        ({"value_changes": lambda changes: changes[1:]}, "their flags"),
+        ({"value_changes": lambda changes: changes.repeat(2)}, "their flags"),
+        ({"value_changes": lambda changes: changes * np.nan}, "finite"),
+    ],
+)
+def test_unsound_inherited_values_are_refused(arrays, fault, many_classes, tmp_path):
+    with pytest.raises(ValueError, match=f"damaged.*{fault}"):
+        awe_automl.load(altered(many_classes[1], tmp_path, len, arrays))
+
+
+@pytest.mark.parametrize("writable", [False, True])
+def test_a_forest_shares_only_values_that_cannot_change(writable):
+    model = awe_automl.load(STORED / "AWERegressor.v2.awe").model_
+    nodes = model.predictor.nodes()
+    values = nodes.values.copy()
+    values.setflags(write=writable)
+    forest = Forest.from_nodes(nodes._replace(values=values), model.binning, model.target)
+    assert np.shares_memory(forest.nodes().values, values) != writable
+    held = weakref.ref(values)
+    del values
+    assert (held() is None) == writable
+    np.testing.assert_array_equal(forest.nodes().values, nodes.values)
+    del forest
+    assert held() is None
 
 
 def stored_outputs(name):

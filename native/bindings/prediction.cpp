@@ -2,6 +2,7 @@
 #include "bindings/arrays.hpp"
 #include "prediction/average.hpp"
 #include "prediction/split_arrays.hpp"
+#include "prediction/value_changes.hpp"
 
 namespace awe::bindings {
 
@@ -75,6 +76,34 @@ Additive from_nodes(const py::dict& arrays, const LayoutList& list, int n_classe
   return Additive(std::move(lattice), shared(arrays["values"].cast<Array<double>>()));
 }
 
+// `table` is any array with a line for each node.
+ValueLines lines_of(const Array<uint32_t>& parent, const py::array& table, size_t width) {
+  require(table.ndim() == 2 && table.shape(0) == 2 * parent.size() + 1,
+          "the lattice needs values for each node");
+  return {parent.data(), static_cast<size_t>(parent.size()), width};
+}
+
+// The flags and the changes, or None if there are more than `most` of those.
+py::object changes_of(const Array<uint32_t>& parent, const Array<double>& values, size_t most) {
+  const ValueLines lines = lines_of(parent, values, values.shape(1));
+  Array<uint8_t> flags({lines.n_nodes(), lines.n_flag_bytes()});
+  Array<double> changes(most + lines.width);
+  const auto n_changes =
+      find_changes(lines, values.data(), most, flags.mutable_data(), changes.mutable_data());
+  if (!n_changes) return py::none();
+  return py::make_tuple(flags, changes[py::slice(0, *n_changes, 1)]);
+}
+
+Array<double> values_of(const Array<uint32_t>& parent, const Array<uint8_t>& flags,
+                        const Array<double>& changes, size_t width) {
+  const ValueLines lines = lines_of(parent, flags, width);
+  require(static_cast<size_t>(flags.shape(1)) == lines.n_flag_bytes(), "each value needs a flag");
+  Array<double> values({lines.n_nodes(), width});
+  apply_changes(lines, flags.data(), changes.data(), changes.size(), values.mutable_data());
+  values.attr("setflags")("write"_a = false);
+  return values;
+}
+
 }  // namespace
 
 void bind_prediction(py::module_& module) {
@@ -116,6 +145,8 @@ void bind_prediction(py::module_& module) {
                                  }),
                         lattice.n_sums());
       });
+  module.def("changes_of", &changes_of);
+  module.def("values_of", &values_of);
   module.def("support", py::vectorize([](double size, double n_max_classify, double exponent) {
                return Support{n_max_classify, exponent}(size);
              }));

@@ -13,7 +13,10 @@ from awe_automl.persistence import values
 from awe_automl.persistence.records import UNREADABLE, Fitted, NeedsNewerRelease, Stored
 from awe_automl.persistence.version_2 import columns, companions, scoring
 from awe_automl.persistence.version_2.arrays import ArrayReader, ArrayWriter, Members
-from awe_automl.persistence.version_2.fields import Fields, known
+from awe_automl.persistence.version_2.fields import Fields, known, optional
+from awe_automl.persistence.version_2.node_values import INHERITED_VALUES
+
+_KNOWN_REQUIREMENTS = (INHERITED_VALUES,)
 
 
 def _written(fitted: Fitted, arrays: ArrayWriter) -> Fields:
@@ -41,7 +44,8 @@ def write(stored: Stored) -> tuple[Fields, Members]:
     arrays = ArrayWriter()
     parameters = {name: values.encode(value) for name, value in stored.parameters.items()}
     model = _written(stored.fitted, arrays)
-    return {"estimator": stored.estimator, "parameters": parameters, "model": model}, arrays.members
+    document = {"estimator": stored.estimator, "parameters": parameters, "model": model}
+    return document | optional(requires=arrays.requires or None), arrays.members
 
 
 def _parameter(value: Any) -> Any:
@@ -52,9 +56,10 @@ def _parameter(value: Any) -> Any:
 
 
 def read(document: Fields, read_member: Callable[[str], bytes]) -> Stored:
-    if needed := document.get("requires"):
-        raise NeedsNewerRelease(f"the feature {needed[0]!r}")
+    requires = document.get("requires") or []
+    if unknown := [name for name in requires if name not in _KNOWN_REQUIREMENTS]:
+        raise NeedsNewerRelease(f"the feature {unknown[0]!r}")
     model = document["model"]
-    fitted = known(_READERS, model["kind"], "model")(model, ArrayReader(read_member))
+    fitted = known(_READERS, model["kind"], "model")(model, ArrayReader(read_member, requires))
     parameters = {name: _parameter(value) for name, value in document["parameters"].items()}
     return Stored(document["estimator"], parameters, fitted)

@@ -32,6 +32,7 @@ def _narrowed(array: AnyArray) -> AnyArray:
 class ArrayWriter:
     def __init__(self) -> None:
         self.members: Members = {}
+        self.requires: list[str] = []  # what a reader must know, to read these arrays
 
     def add(self, **arrays: AnyArray | None) -> None:
         """Store each array under its name. None stores nothing."""
@@ -53,8 +54,9 @@ class ArrayWriter:
 
 
 class ArrayReader:
-    def __init__(self, read_member: Callable[[str], bytes]) -> None:
+    def __init__(self, read_member: Callable[[str], bytes], requires: list[str]) -> None:
         self._read_member = read_member
+        self.requires = requires
 
     def numbers(self, name: str) -> AnyArray:
         """A read-only view in the stored type. `np.load` allocates whatever a header claims."""

@@ -9,6 +9,7 @@ from awe_automl.model.target import Target
 from awe_automl.model.trees import AveragedTrees, BoostedTrees, Corrections, Forest, Nodes, Support
 from awe_automl.persistence.version_2.arrays import ArrayReader, ArrayWriter
 from awe_automl.persistence.version_2.fields import Fields, known, optional
+from awe_automl.persistence.version_2.node_values import read_values, write_values
 
 
 def _write_nodes(nodes: Nodes, arrays: ArrayWriter) -> None:
@@ -19,19 +20,21 @@ def _write_nodes(nodes: Nodes, arrays: ArrayWriter) -> None:
         set_start=nodes.set_start,
         counts=nodes.sums,
     )
-    arrays.add(sets=nodes.sets, missing=nodes.missing, unseen=nodes.unseen, values=nodes.values)
+    arrays.add(sets=nodes.sets, missing=nodes.missing, unseen=nodes.unseen)
+    write_values(nodes.values, nodes.parent, arrays)
 
 
 def _read_forest(arrays: ArrayReader, binning: Binning, target: Target) -> Forest:
+    parent = arrays.numbers("parent")
     nodes = Nodes(
-        parent=arrays.numbers("parent"),
+        parent=parent,
         feature=arrays.numbers("feature"),
         n_left=arrays.numbers("n_left"),
         set_start=arrays.numbers("set_start"),
         sets=arrays.numbers("sets"),
         missing=arrays.numbers("missing"),
         unseen=arrays.numbers("unseen"),
-        values=arrays.numbers("values"),
+        values=read_values(arrays, parent, target.n_classes),
         sums=arrays.numbers("counts"),
     )
     return Forest.from_nodes(nodes, binning, target)
