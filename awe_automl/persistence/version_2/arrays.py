@@ -1,7 +1,9 @@
 """Arrays, each a member NAME.npy in NumPy's own format."""
 
+import functools
 import io
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from numpy.lib import format as npy
@@ -15,6 +17,8 @@ _WHOLE_TYPES = [
 ]
 # Longer than any header that `ArrayWriter` writes.
 _MOST_HEADER_BYTES = 1024
+# A header is a line of text, after a magic string, a version and a length.
+_HEADER_TEXT_START = npy.MAGIC_LEN + 2
 
 
 def _narrowed(array: AnyArray) -> AnyArray:
@@ -53,20 +57,28 @@ class ArrayWriter:
         self.add(**{name: _narrowed(array) for name, array in arrays.items()})
 
 
+def _parsed(header: bytes) -> tuple[tuple[int, ...], bool, np.dtype[Any], int]:
+    """The shape, whether the order is by column, the type, and where the numbers start."""
+    stream = io.BytesIO(header)
+    npy.read_magic(stream)
+    return *npy.read_array_header_1_0(stream), stream.tell()
+
+
 class ArrayReader:
     def __init__(self, read_member: Callable[[str], bytes], requires: list[str]) -> None:
         self._read_member = read_member
         self.requires = requires
+        # Parsing headers is a quarter of a small model's load, and its splits' arrays share them.
+        self._parsed = functools.cache(_parsed)
 
     def numbers(self, name: str) -> AnyArray:
         """A read-only view in the stored type. `np.load` allocates whatever a header claims."""
         content = self._read_member(f"{name}.npy")
-        header = io.BytesIO(content[:_MOST_HEADER_BYTES])
-        npy.read_magic(header)
-        shape, by_column, dtype = npy.read_array_header_1_0(header)
+        newline = content.index(b"\n", _HEADER_TEXT_START, _MOST_HEADER_BYTES)
+        shape, by_column, dtype, start = self._parsed(content[: newline + 1])
         if by_column or dtype.kind not in "biuf":
             raise ValueError(f"{name} is not numbers in row-major order")
-        return np.frombuffer(content, dtype, offset=header.tell()).reshape(shape)
+        return np.frombuffer(content, dtype, offset=start).reshape(shape)
 
     def floats(self, name: str) -> Floats:
         return self.numbers(name).astype(np.float64, copy=False)
