@@ -21,6 +21,8 @@ endif()
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # Jamming two passes over a row of lanes together keeps GCC from vectorizing either.
   target_compile_options(_core PRIVATE -fno-loop-unroll-and-jam)
+  # Lanes never cross the module's boundary, so how a call would pass them does not matter.
+  target_compile_options(_core PRIVATE -Wno-psabi)
 endif()
 if(AWE_SANITIZE)
   set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)

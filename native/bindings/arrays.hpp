@@ -10,6 +10,7 @@
 
 #include "core/codes.hpp"
 #include "core/workers.hpp"
+#include "trees/training_rows.hpp"
 
 namespace awe::bindings {
 
@@ -66,13 +67,8 @@ inline Shapes checked_shapes(const ShapeList& list, CodeMatrix codes, Code lowes
     shapes.push_back({n_codes, n_ordered});
     highest.push_back(n_codes - 1);
   }
-  Code stray = 0;
-  for (size_t row = 0; row < codes.n_rows; ++row) {
-    const Code* cells = codes.row(row);
-    for (size_t j = 0; j < codes.n_features; ++j)
-      stray |= (cells[j] < lowest) | (cells[j] > highest[j]);
-  }
-  require(!stray && codes.n_rows > 0, "a code is out of its feature's range");
+  require(codes_within(codes, lowest, highest) && codes.n_rows > 0,
+          "a code is out of its feature's range");
   return shapes;
 }
 
@@ -87,6 +83,12 @@ inline Targets checked_targets(const Array<double>& values,
     require(targets.values[row] >= 0 && targets.values[row] < n_classes, "a class is out of range");
   }
   return targets;
+}
+
+inline std::vector<uint32_t> checked_rows(const Array<uint32_t>& chosen, const TrainingRows& rows) {
+  std::vector<uint32_t> checked = to_vector(chosen);
+  for (uint32_t row : checked) require(row < rows.size(), "no such row");
+  return checked;
 }
 
 using Clock = std::chrono::steady_clock;
@@ -132,6 +134,7 @@ void bind_lattice(py::module_& module);
 void bind_published(py::module_& module);
 void bind_prediction(py::module_& module);
 void bind_growing(py::module_& module);
+void bind_tables(py::module_& module);
 void bind_matching(py::module_& module);
 
 }  // namespace awe::bindings

@@ -42,12 +42,6 @@ std::shared_ptr<TrainingRows> make_rows(
       TrainingRows::Scale{unit, centre, deviation}, grouped, seed);
 }
 
-std::vector<uint32_t> checked_rows(const Array<uint32_t>& chosen, const TrainingRows& rows) {
-  std::vector<uint32_t> checked = to_vector(chosen);
-  for (uint32_t row : checked) require(row < rows.size(), "no such row");
-  return checked;
-}
-
 void bind_rows(py::module_& module) {
   module.def("hash_features", [](const Array<Code>& codes, const Array<double>& values) {
     const CodeMatrix matrix = code_matrix(codes, codes.shape(1));

@@ -17,5 +17,6 @@ PYBIND11_MODULE(_core, module) {
   bind_published(module);
   bind_prediction(module);
   bind_growing(module);
+  bind_tables(module);
   bind_matching(module);
 }

@@ -14,11 +14,6 @@ constexpr float kLeastItemWeight = 1e-20f;
 // Rough operations for each row, which decide whether threads pay.
 constexpr double kWorkToCount = 10, kWorkOfARound = 30;
 
-TrainingTargets targets_of(const TrainingRows& rows) {
-  return {rows.facts().tempered_values.data(), rows.facts().observations.data(), rows.n_training(),
-          rows.scale().centre, rows.scale().deviation};
-}
-
 }  // namespace
 
 Booster::Booster(std::shared_ptr<const TrainingRows> rows, std::shared_ptr<const Loss> loss,

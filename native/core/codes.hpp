@@ -21,6 +21,17 @@ struct CodeMatrix {
   CodeMatrix slice(size_t begin, size_t end) const { return {row(begin), end - begin, n_features}; }
 };
 
+// Whether each code is from `lowest` up to its feature's `highest`.
+inline bool codes_within(CodeMatrix codes, Code lowest, const std::vector<Code>& highest) {
+  Code stray = 0;
+  for (size_t row = 0; row < codes.n_rows; ++row) {
+    const Code* cells = codes.row(row);
+    for (size_t j = 0; j < codes.n_features; ++j)
+      stray |= (cells[j] < lowest) | (cells[j] > highest[j]);
+  }
+  return !stray;
+}
+
 // Codes below n_ordered are in order. The rest (categories, words, missing) are not.
 struct FeatureShape {
   int n_codes;

@@ -1,4 +1,4 @@
-// exp(x) to float precision, in plain arithmetic so that it vectorizes.
+// exp(x) and log(x) to about float precision, in plain arithmetic so that they vectorize.
 #pragma once
 
 #include <algorithm>
@@ -22,6 +22,20 @@ inline float fast_exp(float x) {
   float scale;
   std::memcpy(&scale, &bits, sizeof scale);
   return series * scale;
+}
+
+// Splits a positive x into 2^power * m, with m near 1, and takes a series of atanh.
+inline float fast_log(float x) {
+  constexpr float kLogOf2 = 0.693147181f;
+  constexpr int32_t kMantissaBits = 23, kBitsOfRootHalf = 0x3f3504f3;
+  int32_t bits;
+  std::memcpy(&bits, &x, sizeof bits);
+  const int32_t power = (bits - kBitsOfRootHalf) >> kMantissaBits;
+  bits -= power * (1 << kMantissaBits);
+  float m;
+  std::memcpy(&m, &bits, sizeof m);
+  const float s = (m - 1) / (m + 1), t = s * s;
+  return power * kLogOf2 + s * (2 + t * (2.0f / 3 + t * (2.0f / 5 + t * (2.0f / 7))));
 }
 
 }  // namespace awe

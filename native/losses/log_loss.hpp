@@ -13,6 +13,7 @@ namespace awe {
 class LogLoss : public Loss {
  public:
   bool suits(int n_classes) const override { return n_classes == n_classes_; }
+  bool exponential_states() const override { return true; }
 
  protected:
   explicit LogLoss(int n_classes) : n_classes_(n_classes) {}
@@ -21,9 +22,11 @@ class LogLoss : public Loss {
   static constexpr double kLongestStep = 10;  // in log-odds
   double step_limit() const override { return kLongestStep; }
 
-  static float curvature(float p) {
+  template <class Number>
+  static Number curvature(const Number& p) {
+    using std::max;
     constexpr float kLeastCurvature = 1e-7f;  // a float rounds p to 1, which would leave none
-    return std::max(p * (1 - p), kLeastCurvature);
+    return max(p * (1 - p), Number(kLeastCurvature));
   }
 
   std::vector<double> log_counts(const TrainingTargets& targets) const {
@@ -59,13 +62,24 @@ class BinaryLogLoss final : public LogLoss {
     });
   }
 
+  void pass(const LanePass& pass) const override {
+    pass_one_output<true>(pass, [](const Lanes& odds, float target) {
+      const Lanes p = odds / (1 + odds);
+      return Slopes{target - p, curvature(p)};
+    });
+  }
+
   double value(const ScoredRows& rows, const std::vector<uint32_t>& judges,
                const double* weights) const override {
-    double total = 0;
-    for (uint32_t row : judges) {
-      const float odds_against = fast_exp((1 - 2 * rows.targets[row]) * rows.scores[row]);
-      total += weights[row] * std::log(1 + odds_against);
+    std::vector<float> losses(judges.size());
+    for (size_t i = 0; i < judges.size(); ++i) {
+      losses[i] = (1 - 2 * rows.targets[judges[i]]) * rows.scores[judges[i]];
     }
+    vectorized([&] {
+      for (float& loss : losses) loss = fast_log(1 + fast_exp(loss));
+    });
+    double total = 0;
+    for (size_t i = 0; i < judges.size(); ++i) total += weights[judges[i]] * losses[i];
     return total;
   }
 };
@@ -98,6 +112,29 @@ class MulticlassLogLoss final : public LogLoss {
           hessian[k] = weight * curvature(p);
         }
         gradient[static_cast<int>(rows.targets[row])] += weight;
+      }
+    });
+  }
+
+  // A row's states are left as its probabilities, so they never grow out of range.
+  void pass(const LanePass& given) const override {
+    vectorized([&] {
+      const LanePass pass = given;
+      const size_t width = n_classes_;
+      for (size_t row = 0; row < pass.n_rows; ++row) {
+        Lanes* states = pass.states + row * width;
+        const Lanes* moves = pass.moves + pass.moved[row] * width;
+        Lanes total = 0;
+        for (size_t k = 0; k < width; ++k) total += states[k] * moves[k];
+        const Lanes inverse = 1 / total, weight = pass.weight(row);
+        Slopes* sums = pass.sums_of(row, width);
+        for (size_t k = 0; k < width; ++k) {
+          const Lanes p = max(states[k] * moves[k] * inverse, kLeastState);
+          states[k] = p;
+          sums[k].gradient -= weight * p;
+          sums[k].hessian += weight * curvature(p);
+        }
+        sums[static_cast<int>(pass.targets[row])].gradient += weight;
       }
     });
   }

@@ -6,6 +6,8 @@
 #include <limits>
 
 #include "core/lattice.hpp"
+#include "losses/lane_pass.hpp"
+#include "trees/training_rows.hpp"
 
 namespace awe {
 
@@ -17,6 +19,11 @@ struct TrainingTargets {
   size_t n_rows;
   double centre, deviation;
 };
+
+inline TrainingTargets targets_of(const TrainingRows& rows) {
+  return {rows.facts().tempered_values.data(), rows.facts().observations.data(), rows.n_training(),
+          rows.scale().centre, rows.scale().deviation};
+}
 
 // The scores of a model with no rounds. A loss works on scores in units of its choice, and the
 // model's output is offset + unit * score.
@@ -66,6 +73,13 @@ class Loss {
   // theirs.
   virtual double value(const ScoredRows& rows, const std::vector<uint32_t>& judges,
                        const double* weights) const = 0;
+
+  // The same derivatives for a table model, which sums them as it goes.
+  virtual void pass(const LanePass& pass) const = 0;
+  // Whether that pass keeps exp(score) for each row, so that a step costs it one multiplication.
+  virtual bool exponential_states() const { return false; }
+  // How far gradients scatter, in Hessians, where the mean loss is this. It scales every gain.
+  virtual double dispersion(double /*mean_loss*/) const { return 1; }
 
   // The step (nodes, outputs) of every node, before the learning rate: inner nodes need theirs for
   // explanations. This is Newton's. A loss with no curvature overrides it to refit from the rows.

@@ -24,6 +24,13 @@ class SquaredError final : public Loss {
     });
   }
 
+  void pass(const LanePass& pass) const override {
+    pass_one_output<false>(
+        pass, [](const Lanes& score, float target) { return Slopes{target - score, 1}; });
+  }
+
+  double dispersion(double mean_loss) const override { return mean_loss; }
+
   double value(const ScoredRows& rows, const std::vector<uint32_t>& judges,
                const double* weights) const override {
     double total = 0;

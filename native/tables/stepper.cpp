@@ -1,0 +1,377 @@
+#include "tables/stepper.hpp"
+
+#include <array>
+#include <limits>
+
+#include "losses/fast_exp.hpp"
+#include "tables/grids.hpp"
+
+namespace awe {
+namespace {
+
+// A cut's weight is exp(gain / this). At 2 it would be the cut's likelihood; more is smoother.
+constexpr float kTemperature = 4;
+// Levels are shrunk by an average over so many penalties, each this many times the last.
+constexpr int kPenalties = 7;
+constexpr float kPenaltyRatio = 4;
+// The least of them, for a few categories, for many, and for the cells of a table that was also
+// cut.
+constexpr float kFewLevelsPenalty = 0.2f, kLevelPenalty = 1, kSpikePenalty = 2;
+// The gain of a cell that is four standard errors out, which hardly one in 10,000 is by chance.
+constexpr float kOutlierGain = 16;
+// Newton's step overshoots where a class is rare, so no level aims further than this at once.
+constexpr float kLongestWay = 1;
+// Spikes take this share of the rate. A lone feature's take less, or they would draw interactions.
+constexpr float kSpikeShare = 0.3f, kLoneSpikeShare = 0.15f;
+// Beyond so many levels, the penalty is on their values and not only on each step.
+constexpr size_t kFewLevels = 16;
+// Half of a threshold's prior follows the rows beside it, and this much is spread evenly.
+constexpr float kEvenPrior = 0.5f;
+constexpr float kTinyCurvature = 1e-12f;
+
+template <class Function>
+void transform(Lanes* lanes, size_t n, Function function) {
+  float* numbers = floats_of(lanes);
+  for (size_t i = 0; i < n * kLanes; ++i) numbers[i] = function(numbers[i]);
+}
+
+Lanes log_of(Lanes lanes) {
+  transform(&lanes, 1, fast_log);
+  return lanes;
+}
+
+// A grid of kOrder axes. A cut has a threshold on each, and so makes 2^kOrder blocks.
+template <size_t kOrder>
+struct CutGrid {
+  static constexpr size_t kBlocks = size_t{1} << kOrder;
+  // Bit a of a corner's number picks the last position on axis a, in place of the threshold.
+  using Corners = std::array<size_t, kBlocks>;
+  using Blocks = std::array<Lanes, kBlocks>;
+
+  size_t sizes[kOrder], strides[kOrder], n_cells = 1, n_cuts = 1;
+
+  explicit CutGrid(const int* given) {
+    for (size_t axis = kOrder; axis-- > 0;) {
+      sizes[axis] = given[axis];
+      strides[axis] = n_cells;
+      n_cells *= sizes[axis];
+      n_cuts *= sizes[axis] - 1;
+    }
+  }
+
+  // Each cell becomes the sum of those up to it, or from it on, along every axis.
+  template <bool kForward>
+  void accumulate(Lanes* cells) const {
+    for (size_t axis = 0; axis < kOrder; ++axis) {
+      const size_t stride = strides[axis], span = stride * sizes[axis];
+      for (Lanes* run = cells; run < cells + n_cells; run += span) {
+        if (stride == 1) {
+          Lanes sum = 0;
+          for (size_t i = 0; i < span; ++i) {
+            Lanes& cell = run[kForward ? i : span - 1 - i];
+            cell = sum = sum + cell;
+          }
+        } else if (kForward) {
+          for (size_t i = stride; i < span; ++i) run[i] += run[i - stride];
+        } else {
+          for (size_t i = span - stride; i-- > 0;) run[i] += run[i + stride];
+        }
+      }
+    }
+  }
+
+  // Calls visit(cut, thresholds, corners) for each cut.
+  template <class Visit>
+  void for_each_cut(Visit visit) const {
+    constexpr size_t kLast = kOrder - 1;
+    size_t thresholds[kOrder] = {};
+    for (size_t cut = 0; cut < n_cuts;) {
+      Corners starts{};
+      for (size_t corner = 0; corner < kBlocks; ++corner) {
+        for (size_t axis = 0; axis < kOrder; ++axis) {
+          starts[corner] +=
+              strides[axis] * (corner >> axis & 1 ? sizes[axis] - 1 : thresholds[axis]);
+        }
+      }
+      for (size_t i = 0; i + 1 < sizes[kLast]; ++i) {
+        Corners corners = starts;
+        for (size_t corner = 0; corner < kBlocks / 2; ++corner) corners[corner] += i;
+        thresholds[kLast] = i;
+        visit(cut++, thresholds, corners);
+      }
+      thresholds[kLast] = 0;
+      for (size_t axis = kLast; axis-- > 0 && ++thresholds[axis] + 1 == sizes[axis];) {
+        thresholds[axis] = 0;
+      }
+    }
+  }
+
+  // Along each axis in turn, takes the lower side from the upper, or the upper from the lower.
+  template <bool kFromUpper>
+  static void difference(Blocks& blocks) {
+#pragma GCC unroll 3
+    for (size_t axis = 0; axis < kOrder; ++axis) {
+#pragma GCC unroll 8
+      for (size_t block = 0; block < kBlocks; ++block) {
+        if ((block >> axis & 1) == kFromUpper) blocks[block] -= blocks[block ^ (1 << axis)];
+      }
+    }
+  }
+
+  static Blocks block_sums(const Lanes* prefix, const Corners& corners) {
+    Blocks blocks;
+#pragma GCC unroll 8
+    for (size_t block = 0; block < kBlocks; ++block) blocks[block] = prefix[corners[block]];
+    difference<true>(blocks);
+    return blocks;
+  }
+
+  // The prior of each threshold of an axis, from prefix sums of curvature.
+  std::vector<Lanes> priors(size_t axis, const Lanes* prefix) const {
+    const size_t n = sizes[axis];
+    const auto up_to = [&](size_t i) { return prefix[n_cells - 1 - (n - 1 - i) * strides[axis]]; };
+    const Lanes half_share = 0.5f / (up_to(n - 1) + kTinyCurvature);
+    std::vector<Lanes> priors(n - 1);
+    for (size_t i = 0; i + 1 < n; ++i) {
+      priors[i] = max(up_to(i + 1) - (i ? up_to(i - 1) : 0), 0) * half_share + kEvenPrior / n;
+    }
+    return priors;
+  }
+};
+
+}  // namespace
+
+template <size_t kOrder>
+Lanes Stepper::step_by_cuts(const int* sizes, const StepSettings& settings) {
+  using Cuts = CutGrid<kOrder>;
+  constexpr size_t kBlocks = Cuts::kBlocks;
+  const Cuts grid(sizes);
+  if (grid.n_cuts == 0) return 0;
+  const size_t n_cells = grid.n_cells;
+  const float l2 = settings.l2, heat = kTemperature * settings.dispersion;
+  priors_.resize(grid.n_cuts);
+  weights_.resize(grid.n_cuts);
+  inverses_.resize(grid.n_cuts * kBlocks);
+  prefix_.assign(hessians_.begin(), hessians_.begin() + n_cells);
+  spread_.resize(n_cells);
+  Lanes *prefix = prefix_.data(), *priors = priors_.data(), *weights = weights_.data();
+  Lanes *inverses = inverses_.data(), *spread = spread_.data();
+  Lanes *gradients = gradients_.data(), *hessians = hessians_.data(), *step = step_.data();
+
+  grid.template accumulate<true>(prefix);
+  const Lanes inverse_of_all = 1 / (prefix[n_cells - 1] + l2);
+  std::vector<Lanes> axis_priors[kOrder];
+  for (size_t axis = 0; axis < kOrder; ++axis) axis_priors[axis] = grid.priors(axis, prefix);
+  Lanes all_priors = 0;
+  grid.for_each_cut([&](size_t cut, const size_t* thresholds, const auto& corners) {
+    const auto blocks = Cuts::block_sums(prefix, corners);
+#pragma GCC unroll 8
+    for (size_t b = 0; b < kBlocks; ++b) inverses[cut * kBlocks + b] = 1 / (max(blocks[b], 0) + l2);
+    Lanes prior = 1;
+    for (size_t axis = 0; axis < kOrder; ++axis)
+      prior = prior * axis_priors[axis][thresholds[axis]];
+    all_priors += priors[cut] = prior;
+  });
+
+  Lanes evidence = 0;
+  for (int taken = 0; taken < settings.n_steps; ++taken) {
+    std::copy_n(gradients, n_cells, prefix);
+    grid.template accumulate<true>(prefix);
+    Lanes best = 0;
+    grid.for_each_cut([&](size_t cut, const size_t*, const auto& corners) {
+      const auto blocks = Cuts::block_sums(prefix, corners);
+      Lanes gain = 0;
+#pragma GCC unroll 8
+      for (size_t b = 0; b < kBlocks; ++b) {
+        gain += blocks[b] * blocks[b] * inverses[cut * kBlocks + b];
+      }
+      best = max(best, weights[cut] = gain);
+    });
+    const float coolness = 1 / heat;
+    for (size_t cut = 0; cut < grid.n_cuts; ++cut) weights[cut] = (weights[cut] - best) * coolness;
+    transform(weights, grid.n_cuts, fast_exp);
+
+    // Summing backward from a cut's corners draws its blocks, as summing forward measured them.
+    std::fill_n(spread, n_cells, 0);
+    Lanes total = 0;
+    grid.for_each_cut([&](size_t cut, const size_t*, const auto& corners) {
+      auto blocks = Cuts::block_sums(prefix, corners);
+      const Lanes weight = weights[cut] * priors[cut];
+      total += weight;
+#pragma GCC unroll 8
+      for (size_t b = 0; b < kBlocks; ++b) {
+        blocks[b] = blocks[b] * inverses[cut * kBlocks + b] * weight;
+      }
+      Cuts::template difference<false>(blocks);
+#pragma GCC unroll 8
+      for (size_t b = 0; b < kBlocks; ++b) spread[corners[b]] += blocks[b];
+    });
+    grid.template accumulate<false>(spread);
+    const Lanes scale = settings.rate / total;
+    for (size_t cell = 0; cell < n_cells; ++cell) {
+      const Lanes move = spread[cell] * scale;
+      step[cell] += move;
+      gradients[cell] -= hessians[cell] * move;
+    }
+    if (taken == 0) {
+      const Lanes& all = prefix[n_cells - 1];
+      evidence = (best - all * all * inverse_of_all + heat * log_of(total / all_priors)) /
+                 settings.dispersion;
+    }
+  }
+  return evidence;
+}
+
+// Each level moves toward its posterior mean under a normal prior, whose width the levels' own
+// scatter decides. So many useless levels gain nothing.
+Lanes Stepper::step_by_levels(float rate, float least_penalty, float dispersion) {
+  // Logarithms are dear, so they are taken of products, of as many factors as a float can hold.
+  constexpr size_t kFactors = 4;
+  const size_t n = gradients_.size(), n_products = (n + kFactors - 1) / kFactors;
+  const Lanes *gradients = gradients_.data(), *hessians = hessians_.data();
+  weights_.resize(n_products);
+  inverses_.resize(n * kPenalties);
+  Lanes shares[kPenalties], best = std::numeric_limits<float>::lowest();
+  float penalty = least_penalty * dispersion;
+  for (int index = 0; index < kPenalties; ++index, penalty *= kPenaltyRatio) {
+    Lanes *inverses = &inverses_[index * n], *logs = weights_.data(), fit = 0;
+    for (size_t first = 0; first < n; first += kFactors) {
+      Lanes product = 1;
+      for (size_t cell = first; cell < std::min(n, first + kFactors); ++cell) {
+        const Lanes inverse = inverses[cell] = 1 / (hessians[cell] + penalty);
+        fit += gradients[cell] * gradients[cell] * inverse;
+        product = product * (inverse * penalty);
+      }
+      logs[first / kFactors] = max(product, kLeastState);
+    }
+    transform(logs, n_products, fast_log);
+    fit = fit / dispersion;
+    for (size_t i = 0; i < n_products; ++i) fit += logs[i];
+    best = max(best, shares[index] = fit * 0.5f);
+  }
+  for (Lanes& share : shares) share -= best;
+  transform(shares, kPenalties, fast_exp);
+  Lanes total = 0, moved = 0;
+  for (const Lanes& share : shares) total += share;
+  for (Lanes& share : shares) share = share / total;
+  for (size_t cell = 0; cell < n; ++cell) {
+    Lanes inverse = 0;
+    for (int index = 0; index < kPenalties; ++index) {
+      inverse += shares[index] * inverses_[index * n + cell];
+    }
+    const Lanes way = gradients[cell] * inverse - penalized_[cell];
+    moved += way * way * hessians[cell];
+    step_[cell] += min(max(way, -kLongestWay), kLongestWay) * rate;
+  }
+  return min(2 * (best + log_of(total / kPenalties)), moved / dispersion);
+}
+
+// Cells from `first` on, such as a number's missing values, have no neighbours to lean on.
+Lanes Stepper::step_alone(size_t first, const StepSettings& settings) {
+  Lanes gain = 0;
+  for (size_t cell = first; cell < gradients_.size(); ++cell) {
+    const Lanes inverse = 1 / (hessians_[cell] + settings.l2);
+    gain += gradients_[cell] * gradients_[cell] * inverse / settings.dispersion;
+    for (int taken = 0; taken < settings.n_steps; ++taken) {
+      step_[cell] += (gradients_[cell] - hessians_[cell] * step_[cell]) * inverse * settings.rate;
+    }
+    gradients_[cell] -= hessians_[cell] * step_[cell];
+  }
+  return gain;
+}
+
+// A lone spike, such as a code among amounts, is too rare for the levels' shared prior to allow. So
+// a cell that stands far out from the rest takes its own Newton step, less the share that chance
+// could explain.
+Lanes Stepper::step_outliers(const StepSettings& settings) {
+  const float dispersion = settings.dispersion * settings.row_weight, rate = settings.whole_rate();
+  Lanes all = 0, gain = 0;
+  for (size_t cell = 0; cell < gradients_.size(); ++cell) {
+    all += gradients_[cell] * gradients_[cell] / (hessians_[cell] + settings.l2);
+  }
+  const Lanes bar = kOutlierGain * max(all / gradients_.size(), dispersion);
+  for (size_t cell = 0; cell < gradients_.size(); ++cell) {
+    const Lanes newton = gradients_[cell] / (hessians_[cell] + settings.l2);
+    const Lanes own_gain = max(newton * gradients_[cell], bar);
+    const Lanes move = min(max(newton * (1 - bar / own_gain), -kLongestWay), kLongestWay) * rate;
+    step_[cell] += move;
+    gradients_[cell] -= hessians_[cell] * move;
+    gain += own_gain - bar;
+  }
+  return gain / dispersion;
+}
+
+// Changes the step so that the table ends up monotonic, and returns what it then gains.
+Lanes Stepper::obey_rules(const Sides& sides, const Slopes* sums) {
+  constexpr double kEmptyCellWeight = 1e-3;  // it follows its neighbours, and does not pull them
+  const size_t n = step_.size();
+  std::vector<double> weights(n), values(n);
+  for (size_t lane = 0; lane < kLanes; ++lane) {
+    for (size_t cell = 0; cell < n; ++cell) {
+      weights[cell] = hessians_[cell][lane] + kEmptyCellWeight;
+      values[cell] = values_[cell][lane] + step_[cell][lane];
+    }
+    make_monotonic(sides, weights, values);
+    for (size_t cell = 0; cell < n; ++cell) {
+      step_[cell].values[lane] = values[cell] - values_[cell][lane];
+    }
+  }
+  Lanes gain = 0;
+  for (size_t cell = 0; cell < n; ++cell) {
+    gain += step_[cell] * (2 * sums[cell].gradient - sums[cell].hessian * step_[cell]);
+  }
+  return gain;
+}
+
+Lanes Stepper::step_one_output(const Sides& sides, const StepSettings& settings) {
+  const size_t n_cells = gradients_.size();
+  const float rate = settings.whole_rate(), dispersion = settings.dispersion;
+  int sizes[kMostAxes] = {};
+  for (size_t axis = 0; axis < sides.size(); ++axis) sizes[axis] = sides[axis].size;
+  const int n_ordered = sides[0].n_ordered;
+  penalized_.assign(n_cells, 0);
+  if (sides.size() == 1 && n_ordered < 2) {
+    // Many levels are fitted anew, from the gradients that there would be without them. So they
+    // settle, however often they are visited.
+    for (size_t cell = 0; cell < n_cells && n_cells > kFewLevels; ++cell) {
+      gradients_[cell] += hessians_[cell] * (penalized_[cell] = values_[cell]);
+    }
+    return step_by_levels(rate, n_cells > kFewLevels ? kLevelPenalty : kFewLevelsPenalty,
+                          dispersion);
+  }
+  Lanes evidence;
+  if (sides.size() == 1) {
+    evidence = step_by_cuts<1>(&n_ordered, settings) + step_alone(n_ordered, settings);
+    evidence += step_outliers(settings);
+  } else {
+    evidence =
+        sides.size() == 2 ? step_by_cuts<2>(sizes, settings) : step_by_cuts<3>(sizes, settings);
+  }
+  const float share = sides.size() == 1 ? kLoneSpikeShare : kSpikeShare;
+  return evidence +
+         max(step_by_levels(share * rate, kSpikePenalty, dispersion * settings.row_weight), 0);
+}
+
+Lanes Stepper::step(const Sides& sides, size_t width, const Slopes* sums, const Lanes* values,
+                    const StepSettings& settings, Lanes* step) {
+  size_t n_cells = 1;
+  for (const Side& side : sides) n_cells *= side.size;
+  for (auto* cells : {&gradients_, &hessians_, &values_, &step_}) cells->resize(n_cells);
+  Lanes evidence = 0;
+  vectorized([&] {
+    for (size_t k = 0; k < width; ++k) {
+      for (size_t cell = 0; cell < n_cells; ++cell) {
+        gradients_[cell] = sums[cell * width + k].gradient;
+        hessians_[cell] = sums[cell * width + k].hessian;
+        values_[cell] = values ? values[cell * width + k] : 0;
+        step_[cell] = 0;
+      }
+      const Lanes gain = step_one_output(sides, settings);
+      evidence += has_rule(sides) ? min(gain, obey_rules(sides, sums) / settings.dispersion) : gain;
+      for (size_t cell = 0; cell < n_cells; ++cell) step[cell * width + k] = step_[cell];
+    }
+  });
+  return evidence;
+}
+
+}  // namespace awe
