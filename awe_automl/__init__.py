@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from awe_automl.estimators.selection.linear import LinearSubsetSelector as LinearSubsetSelector
     from awe_automl.estimators.selection.submodels import SubmodelFeatures as SubmodelFeatures
     from awe_automl.estimators.selection.vote import BinaryVoteSelector as BinaryVoteSelector
+    from awe_automl.estimators.tables.estimators import AWETableClassifier as AWETableClassifier
+    from awe_automl.estimators.tables.estimators import AWETableRegressor as AWETableRegressor
     from awe_automl.estimators.transformer import Binner as Binner
     from awe_automl.evaluation.drift import drift as drift
     from awe_automl.explanation.explanation import Explanation as Explanation
@@ -33,6 +35,8 @@ _HOMES = {
     "AWEClassifier": "estimators.averaged.estimators",
     "AWERegressor": "estimators.averaged.estimators",
     "AWESearchCV": "tuning.search",
+    "AWETableClassifier": "estimators.tables.estimators",
+    "AWETableRegressor": "estimators.tables.estimators",
     "BinaryVoteSelector": "estimators.selection.vote",
     "Binner": "estimators.transformer",
     "Condition": "binning.conditions",

@@ -5,6 +5,7 @@ import json
 import numpy as np
 
 STOP, LEFT, RIGHT = 0, 1, 2
+MISSING, UNSEEN = "missing", "unseen"
 
 
 def node_values(file):
@@ -18,25 +19,23 @@ def node_values(file):
     return values
 
 
-def predict(path, rows):
-    """`rows` are lists of numbers, categories and None. Returns probabilities, or numbers."""
-    file = dict(np.load(path))
-    model = json.loads(file["model.json"])["model"]
+def code_of(cell, column, edges):
+    if cell is None:
+        return MISSING
+    if "n_edges" in column and not isinstance(cell, str):
+        return int(np.sum(edges < cell))
+    if cell in column.get("categories", []):
+        return column.get("n_edges", -1) + 1 + column["categories"].index(cell)
+    return UNSEEN
+
+
+def tree_scores(file, rows):
     values = node_values(file)
-    columns, calibration, target = model["columns"], model["calibration"], model["target"]
-    edges = np.split(file["edges"], np.cumsum([column.get("n_edges", 0) for column in columns]))
     split_of = {node: split for split, node in enumerate(file["parent"].tolist())}
 
     def route(split, row):
-        cell, column = row[file["feature"][split]], columns[file["feature"][split]]
-        if cell is None:
-            return file["missing"][split]
-        if "n_edges" in column and not isinstance(cell, str):
-            code = int(np.sum(edges[file["feature"][split]] < cell))
-        elif cell in column.get("categories", []):
-            code = column.get("n_edges", -1) + 1 + column["categories"].index(cell)
-        else:
-            return file["unseen"][split]
+        if (code := row[file["feature"][split]]) in (MISSING, UNSEEN):
+            return file[code][split]
         if (start := int(file["set_start"][split])) >= 0:
             return LEFT if int(file["sets"][start + code // 8]) >> code % 8 & 1 else RIGHT
         return LEFT if code < file["n_left"][split] else RIGHT
@@ -47,7 +46,39 @@ def predict(path, rows):
         return values[node] * (node > 0)
 
     trees = np.flatnonzero(file["parent"] == 0).tolist()
-    scores = np.array([sum((value(tree, row) for tree in trees), values[0]) for row in rows])
+    return np.array([sum((value(tree, row) for tree in trees), values[0]) for row in rows])
+
+
+def table_scores(file, model, rows):
+    axes, positions = [], iter(file["positions"].tolist())
+    for feature in model["predictor"]["axes"]:
+        column = model["columns"][feature]
+        codes = [*range(column.get("n_edges", -1) + 1 + len(column.get("categories", [])))]
+        codes += [UNSEEN] * ("has_other" in column) + [MISSING] * ("has_missing" in column)
+        axes.append((feature, {code: next(positions) for code in codes}))
+    scores = np.tile(file["intercept"], (len(rows), 1))
+    listed, values = iter(file["listed"].tolist()), iter(file["values"])
+    for term in model["predictor"]["terms"]:
+        sides = [axes[number] for number in term["axes"]]
+        shape = [max(position_of.values()) + 1 for _, position_of in sides]
+        places = [next(listed) for _ in range(term.get("n_listed", 0))] or range(np.prod(shape))
+        value_at = {place: next(values) for place in places}
+        for row, score in zip(rows, scores, strict=True):
+            at = [position_of.get(row[feature]) for feature, position_of in sides]
+            if None not in at:
+                score += value_at.get(np.ravel_multi_index(at, shape), 0)
+    return scores
+
+
+def predict(path, rows):
+    """`rows` are lists of numbers, categories and None. Returns probabilities, or numbers."""
+    file = dict(np.load(path))
+    model = json.loads(file["model.json"])["model"]
+    columns, calibration, target = model["columns"], model["calibration"], model["target"]
+    edges = np.split(file["edges"], np.cumsum([column.get("n_edges", 0) for column in columns]))
+    rows = [list(map(code_of, row, columns, edges)) for row in rows]
+    has_tables = model["predictor"]["kind"] == "tables"
+    scores = table_scores(file, model, rows) if has_tables else tree_scores(file, rows)
     if target["kind"] == "classes" and scores.shape[1] == 1:
         scores = np.hstack([(model["link"] == "frequency") - scores, scores])
     if calibration["kind"] == "log_line":

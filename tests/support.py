@@ -22,9 +22,26 @@ REGRESSORS = ["AWERegressor", "AWEBoostRegressor"]
 BRANCHED_CLASSIFIERS = CLASSIFIERS[:2]
 BRANCHED = BRANCHED_CLASSIFIERS + REGRESSORS
 LATTICES = CLASSIFIERS + REGRESSORS
-MODELS = [*LATTICES, "MatchClassifier", "MatchRegressor"]
+TABLES = ["AWETableClassifier", "AWETableRegressor"]
+# Those that predict from counts, and those of them that hold rows out of their own fit.
+COUNTED = LATTICES + TABLES
+HOLDING_OUT = BRANCHED + TABLES
+COUNTED_CLASSIFIERS = [*CLASSIFIERS, "AWETableClassifier"]
+HOLDING_OUT_CLASSIFIERS = [*BRANCHED_CLASSIFIERS, "AWETableClassifier"]
+MODELS = [*COUNTED, "MatchClassifier", "MatchRegressor"]
 SELECTORS = ["BinaryVoteSelector", "LinearSubsetSelector", "SubmodelFeatures"]
 ESTIMATORS = [*MODELS, *SELECTORS, "Binner"]
+
+
+def _for_each(names):
+    return pytest.mark.parametrize("Model", [getattr(awe_automl, name) for name in names])
+
+
+classifiers = _for_each(HOLDING_OUT_CLASSIFIERS)
+regressors = _for_each([*REGRESSORS, "AWETableRegressor"])
+# These add up steps until held-out rows stop them, and keep monotonic rules.
+boosted_classifiers = _for_each(["AWEBoostClassifier", "AWETableClassifier"])
+boosted_regressors = _for_each(["AWEBoostRegressor", "AWETableRegressor"])
 
 
 def need(available, what):

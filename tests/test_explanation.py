@@ -11,9 +11,9 @@ from awe_automl import (
 )
 from tests.reference import meeting
 from tests.support import (
-    BRANCHED,
     CLASSIFIERS,
-    LATTICES,
+    COUNTED,
+    HOLDING_OUT,
     REGRESSORS,
     SHARED,
     fitted,
@@ -49,12 +49,12 @@ def check_exact(model, X, y, n_lines):
         assert met.sum() == line["n"]
         assert meeting(rows.iloc[[1]], line["conditions"]).all()
         if explanation.units == "target":
-            assert line["mean"] == pytest.approx(y[met].mean())
+            assert line["mean"] == pytest.approx(y[met].mean(), nan_ok=True)
         else:
             assert line[f"n_{model.classes_[0]}"] == (y[met] == model.classes_[0]).sum()
 
 
-@pytest.mark.parametrize("name", LATTICES)
+@pytest.mark.parametrize("name", COUNTED)
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_terms_sum_and_counts_are_true(name, n_classes, base):
     X, y = base
@@ -205,7 +205,7 @@ def test_a_model_no_better_than_a_constant_says_so(rng):
     assert AWEClassifier().fit(X, rng.integers(0, 2, 5000)).explain(X[:1]).notes(0)
 
 
-@pytest.mark.parametrize("name", LATTICES)
+@pytest.mark.parametrize("name", COUNTED)
 def test_conditions_read_any_spelling_as_the_model_does(name, rng):
     level = rng.integers(0, 300, 400)
     days = (pd.Timestamp("2020-01-01") + pd.to_timedelta(level, "D")).strftime("%d/%m/%Y")
@@ -223,7 +223,7 @@ def test_conditions_read_any_spelling_as_the_model_does(name, rng):
         )
 
 
-@pytest.mark.parametrize("name", LATTICES)
+@pytest.mark.parametrize("name", COUNTED)
 def test_only_a_value_outside_the_training_range_gets_that_note(name, base):
     X, y = base
     model, X, _ = fitted(name, X.assign(day=pd.date_range("2020-01-01", periods=500)), y)
@@ -234,7 +234,7 @@ def test_only_a_value_outside_the_training_range_gets_that_note(name, base):
     assert not re.search("outside|constant", str([explanation.notes(row) for row in range(3)]))
 
 
-@pytest.mark.parametrize("name", BRANCHED)
+@pytest.mark.parametrize("name", HOLDING_OUT)
 def test_noise_is_called_no_better_than_a_constant(name, rng):
     X = rng.normal(size=(1000, 5))
     model = make(name).fit(X, rng.integers(0, 3, 1000))

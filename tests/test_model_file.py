@@ -13,10 +13,17 @@ import awe_automl
 from awe_automl import AWEClassifier, persistence
 from awe_automl.model.trees import Forest
 from tests import plain_reader
-from tests.support import ESTIMATORS, MODELS, ROOT, fitted, make_base, outputs
+from tests.planted import mixed_frame, planted, with_unseen
+from tests.support import ESTIMATORS, MODELS, ROOT, TABLES, fitted, make_base, outputs, task_for
 
 STORED = ROOT / "tests" / "stored_models"
 VERSIONS = range(1, persistence.FORMAT_VERSION + 1)
+TABLE_ARRAYS = ["positions", "listed", "intercept", "values", "low", "high", "counts"]
+
+
+def in_version(names, version):
+    """Table models came with version 2."""
+    return [name for name in names if version > 1 or name not in TABLES]
 
 
 def members_of(content):
@@ -34,15 +41,16 @@ def stored_rows():
     return pd.DataFrame(json.loads((STORED / "rows.json").read_text()))
 
 
-@pytest.mark.parametrize("version", VERSIONS)
-@pytest.mark.parametrize("name", ESTIMATORS)
+@pytest.mark.parametrize(
+    ("name", "version"), [(name, v) for v in VERSIONS for name in in_version(ESTIMATORS, v)]
+)
 def test_every_format_version_still_opens(name, version):
     model = awe_automl.load(STORED / f"{name}.v{version}.awe")
     expected = json.loads((STORED / f"outputs.v{version}.json").read_text())[name]
     np.testing.assert_allclose(outputs(model, stored_rows()).astype(float), expected, rtol=1e-12)
     if hasattr(model, "explain"):
         assert model.explain(stored_rows()).reasons(0)["reason"].size
-        assert "Most influential" in str(model.describe())
+        assert ("tenure" if name in TABLES else "Most influential") in str(model.describe())
 
 
 def test_parameters_survive(base, tmp_path):
@@ -106,7 +114,7 @@ def damaged(content, random):
 @pytest.mark.parametrize("version", VERSIONS)
 def test_damaged_files_fail_clearly_or_load_whole(version, tmp_path):
     random, path, rows = np.random.default_rng(0), tmp_path / "m.awe", stored_rows()
-    for name in MODELS:
+    for name in in_version(MODELS, version):
         original = STORED / f"{name}.v{version}.awe"
         expected = outputs(awe_automl.load(original), rows)
         for _ in range(150):
@@ -126,7 +134,7 @@ def test_forged_files_cannot_crash_the_core(version, tmp_path):
     """The checksums are right here, so only validation stands between the file and native code."""
     random, path, rows = np.random.default_rng(0), tmp_path / "m.awe", stored_rows()
     n_loaded = n_refused = 0
-    for name in MODELS:
+    for name in in_version(MODELS, version):
         members = members_of((STORED / f"{name}.v{version}.awe").read_bytes())
         for _ in range(150):
             member = random.choice([name for name, content in members.items() if content])
@@ -178,6 +186,101 @@ def altered(path, tmp_path, change, arrays):
 def test_unsound_trees_are_refused(arrays, fault, tmp_path):
     with pytest.raises(ValueError, match=f"damaged.*{fault}"):
         awe_automl.load(rewritten(tmp_path, "AWEClassifier", len, **arrays))
+
+
+def in_predictor(change):
+    return lambda document: change(document["model"]["predictor"])
+
+
+@pytest.mark.parametrize(
+    ("change", "arrays", "fault"),
+    [
+        *(
+            (len, {name: lambda array: array[1:]}, f"{name} does not match")
+            for name in TABLE_ARRAYS
+        ),
+        *((len, {name: lambda array: array * np.nan}, "finite") for name in TABLE_ARRAYS[2:]),
+        (len, {"values": lambda values: np.tile(values, 2)}, "values does not match"),
+        (len, {"counts": lambda counts: counts * -1.0}, "count is invalid"),
+        (len, {"bin_counts": lambda counts: counts * np.nan}, "count is invalid"),
+        (len, {"bin_counts": np.zeros_like}, "no training rows"),
+        (len, {"positions": lambda positions: positions * 2}, "does not match the bins"),
+        (len, {"positions": lambda positions: positions - 1.0}, "does not match the bins"),
+        (len, {"positions": lambda positions: positions[::-1]}, "does not match the bins"),
+        (len, {"listed": lambda listed: listed[::-1]}, "out of order"),
+        (len, {"listed": lambda listed: listed + 99}, "off their grid"),
+        (lambda tables: tables["axes"].append(-1), {}, "no feature"),
+        (lambda tables: tables["terms"].append({"axes": [99]}), {}, "no such axis"),
+        (lambda tables: tables["terms"].append({"axes": []}), {}, "axes are invalid"),
+        (lambda tables: tables["terms"].append({"axes": [0, 0]}), {}, "axes are invalid"),
+        (lambda tables: tables["terms"].append({"axes": [0], "n_listed": 0}), {}, "only a pair"),
+        (lambda tables: tables["terms"].append(tables["terms"][0]), {}, "same features"),
+        (lambda tables: tables.update(directions=[1]), {}, "rules do not match"),
+        (lambda tables: tables.update(directions=[2, 0, 0, 0]), {}, "rules do not match"),
+        (lambda tables: tables["edits"][0].pop("change"), {}, "change"),
+    ],
+)
+def test_unsound_tables_are_refused(change, arrays, fault, tmp_path):
+    with pytest.raises(ValueError, match=f"damaged.*{fault}"):
+        awe_automl.load(rewritten(tmp_path, "AWETableClassifier", in_predictor(change), **arrays))
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("name", TABLES)
+def test_forged_tables_that_load_can_be_used(name, tmp_path):
+    random, rows, n_loaded = np.random.default_rng(0), stored_rows(), 0
+
+    def nudged(array):
+        array = array.astype(np.float64)
+        array.flat[random.integers(array.size)] += random.choice([-1, 1, 2, 1000])
+        return array
+
+    for member in TABLE_ARRAYS * 5:
+        try:
+            model = awe_automl.load(rewritten(tmp_path, name, len, **{member: nudged}))
+        except ValueError:
+            continue
+        n_loaded += 1
+        assert np.isfinite(model.explain(rows).contributions).all(axis=None)
+        assert all(len(model.table(term)) for term in model.terms_)
+        assert np.isfinite(outputs(model.with_monotonic("charge", 1), rows)).all()
+    assert 20 < n_loaded < 35
+
+
+@pytest.mark.parametrize("n_classes", [0, 2, 4])
+@pytest.mark.parametrize("has_terms", [True, False])
+def test_tables_are_stored_whole_and_a_plain_reader_scores_them(n_classes, has_terms, tmp_path):
+    X, y = mixed_frame(n_classes)
+    terms = [
+        ("amount",),
+        ("shop",),
+        ("kind", "shop"),
+        ("amount", "level"),
+        ("age", "kind", "level"),
+    ]
+    parameters = {"class_weight": "balanced"} if n_classes else {}
+    model = planted(X, y, terms * has_terms, listed=[("kind", "shop")], **parameters)
+    model.save(tmp_path / "m.awe")
+    again, new = awe_automl.load(tmp_path / "m.awe"), with_unseen(X[:60])
+    rows = new.astype(object).where(new.notna(), None).to_numpy().tolist()
+    np.testing.assert_allclose(
+        plain_reader.predict(tmp_path / "m.awe", rows), outputs(model, new), 1e-12, 1e-14
+    )
+    np.testing.assert_array_equal(outputs(again, new), outputs(model, new))
+    assert again.terms_ == model.terms_
+    for term in model.terms_:
+        pd.testing.assert_frame_equal(again.table(term), model.table(term), check_exact=True)
+    again.save(tmp_path / "twice.awe")
+    assert (tmp_path / "m.awe").read_bytes() == (tmp_path / "twice.awe").read_bytes()
+
+
+def test_stored_tables_keep_their_edits_and_rules():
+    model = awe_automl.load(STORED / "AWETableClassifier.v2.awe")
+    assert [(edit.kind, edit.features, edit.note) for edit in model.edits_] == [
+        ("monotonic", ("tenure",), "policy")
+    ]
+    with pytest.raises(ValueError, match="monotonic rule"):
+        model.with_effect("tenure", (None, 10), -99)
 
 
 @pytest.fixture(scope="module", params=[16, 19])
@@ -293,7 +396,7 @@ def test_stored_values_are_used_as_they_are(tmp_path):
     assert np.ptp(model.predict(stored_rows())) == 0
 
 
-@pytest.mark.parametrize("name", ESTIMATORS)
+@pytest.mark.parametrize("name", in_version(ESTIMATORS, 1))
 def test_an_old_file_survives_being_saved_again(name, tmp_path):
     old = awe_automl.load(STORED / f"{name}.v1.awe")
     old.save(tmp_path / "once.awe")
@@ -319,19 +422,31 @@ def test_labels_keep_their_type(labels, base, tmp_path):
     )
 
 
+def model_to_store(name, X, y):
+    if name in TABLES:  # with a table of every kind, which so few rows would not earn
+        listed = ("plan", "paperless")
+        terms = [("tenure",), ("plan",), ("tenure", "charge"), ("tenure", "charge", "plan"), listed]
+        model = planted(*task_for(name, X, y), terms, [listed], nbins=8)
+        return model.with_monotonic("tenure", -1, "policy")
+    known = getattr(awe_automl, name)().get_params()
+    small = {"n_branches": 4, "n_estimators": 4, "advice": {"tenure": -1}, "nbins": 8}
+    return fitted(name, X, y, **{key: small[key] for key in small.keys() & known.keys()})[0]
+
+
 def store_models():
-    """Run once for each new format version: python -m tests.test_model_file"""
+    """Adds the files that a new version or estimator lacks: python -m tests.test_model_file"""
     X, y = make_base(120)
     X.loc[::9, ["charge", "plan"]] = None
     if not (STORED / "rows.json").exists():
         (STORED / "rows.json").write_text(X.head(10).to_json(orient="records") + "\n")
-    expected, small = {}, {"n_branches": 4, "n_estimators": 4, "advice": {"tenure": -1}, "nbins": 8}
+    path = STORED / f"outputs.v{persistence.FORMAT_VERSION}.json"
+    expected = json.loads(path.read_text()) if path.exists() else {}
     for name in ESTIMATORS:
-        known = getattr(awe_automl, name)().get_params()
-        model, *_ = fitted(name, X, y, **{key: small[key] for key in small.keys() & known.keys()})
-        model.save(STORED / f"{name}.v{persistence.FORMAT_VERSION}.awe")
-        expected[name] = outputs(model, stored_rows()).astype(float).tolist()
-    (STORED / f"outputs.v{persistence.FORMAT_VERSION}.json").write_text(json.dumps(expected) + "\n")
+        if name not in expected:
+            model = model_to_store(name, X, y)
+            model.save(STORED / f"{name}.v{persistence.FORMAT_VERSION}.awe")
+            expected[name] = outputs(model, stored_rows()).astype(float).tolist()
+    path.write_text(json.dumps(expected) + "\n")
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ from matplotlib import pyplot
 from matplotlib.axes import Axes
 
 from awe_automl import AWEBoostClassifier, AWEClassifier, AWESearchCV, drift, report
-from tests.support import LATTICES, fitted, make_base, need
+from tests.support import COUNTED, fitted, make_base, need
 
 
 @pytest.mark.filterwarnings("error::UserWarning")
@@ -35,7 +35,7 @@ def test_every_plot_returns_axes(base):
     pyplot.close("all")
 
 
-@pytest.mark.parametrize("name", LATTICES)
+@pytest.mark.parametrize("name", COUNTED)
 def test_a_report_names_no_rare_value(name, base):
     X, y = base
     X.loc[(y == "churn").to_numpy().nonzero()[0][:9], "plan"] = "secret"

@@ -1,5 +1,6 @@
 """Fitted bins: what each code of each feature stands for, and the coding of rows."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -18,6 +19,8 @@ MAX_CODES = 32_767
 _NO_EDGES = np.empty(0)
 # No code is this long, and Python refuses to convert thousands of digits.
 _MOST_EXACT_DIGITS = 100
+# Spares most words the reading of numerals: only a currency, or infinity, starts with a letter.
+_NO_NUMERAL = re.compile(r"(?!inf|kr)[a-z]", re.ASCII)
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,11 +128,12 @@ class FeatureBins:
 def _spelled_value(word: Word) -> Any:
     if not isinstance(word, str):
         return word
-    numeral = read_numeral(word)
+    numeral = None if _NO_NUMERAL.match(word) else read_numeral(word)
     value = numeral.resolve(Marks()) if numeral and not numeral.unit else None
     if value is not None:
         return int(word) if word.isdigit() and len(word) < _MOST_EXACT_DIGITS else value
-    return BOOLEANS.get(folded(word), folded(word))
+    text = folded(word)
+    return BOOLEANS.get(text, text)
 
 
 def ignored_feature(name: str, reason: str, has_bin: bool) -> FeatureBins:

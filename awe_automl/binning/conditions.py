@@ -1,6 +1,6 @@
 """Sets of codes, as conditions and words in the user's own names and units."""
 
-from itertools import compress, pairwise
+from itertools import pairwise
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -93,6 +93,11 @@ def _members(codes: int, n_codes: int) -> AnyArray:
     return np.unpackbits(packed, count=n_codes, bitorder="little").view(bool)
 
 
+def codes_where(is_member: AnyArray) -> int:
+    """The set of the codes that are true, as an integer's bits."""
+    return int.from_bytes(np.packbits(is_member, bitorder="little").tobytes(), "little")
+
+
 def condition_of(bins: FeatureBins, codes: int) -> Condition:
     """The condition that a set of codes stands for."""
     return _fields_of(bins, codes).read_as(bins, codes)
@@ -128,7 +133,7 @@ def _fields_of(bins: FeatureBins, codes: int) -> Condition:
     else:
         n_inside = int(np.count_nonzero(inside))
         negated = n_inside > max(2, len(inside) - n_inside) and not bins.type.ordered
-    listed = tuple(compress(bins.categories, (inside != negated).tolist()))
+    listed = tuple(map(bins.categories.__getitem__, (inside != negated).nonzero()[0].tolist()))
     return Condition(bins.name, lower, upper, listed, negated, missing)
 
 

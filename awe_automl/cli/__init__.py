@@ -102,7 +102,7 @@ def awe() -> None:
     default="auto",
     show_default=True,
     metavar="NAME",
-    help="A search space, or a TOML file.",
+    help="A search space, such as tables, scorecard, lattice or boost; or a TOML file.",
 )
 @click.option(
     "--increasing",
@@ -174,6 +174,15 @@ def explain(**options: Any) -> None:
     from awe_automl.cli import applying
 
     applying.explain(**options)
+
+
+@awe.command()
+@click.argument("model")
+def describe(model: str) -> None:
+    """Print what a model is. A table model is printed whole."""
+    from awe_automl.cli import applying
+
+    applying.describe(model)
 
 
 @awe.command()

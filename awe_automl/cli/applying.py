@@ -1,4 +1,4 @@
-"""`awe predict`, `awe explain` and `awe drift`: commands that apply a model to a file."""
+"""`awe predict`, `explain`, `describe` and `drift`: the commands that open a model."""
 
 import sys
 from collections.abc import Iterator
@@ -106,6 +106,13 @@ def explain(
     if report:
         fitted.report(report, explain=explanation.batch, row_names=numbers)
         click.echo(f"\nWrote the report to {report}.")
+
+
+def describe(model: str) -> None:
+    from awe_automl.report import Description
+
+    check_paths({"the model": model}, {})
+    click.echo(Description(open_model(model)))
 
 
 def drift(model: str, file: Path, plot: Path | None, track: bool, **layout: Any) -> None:

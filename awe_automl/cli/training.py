@@ -15,9 +15,10 @@ from awe_automl.cli.notes import show_notes
 from awe_automl.data import show_few
 from awe_automl.data.files import TableFile, Wanted
 from awe_automl.data.identifiers import without_identifiers
-from awe_automl.estimators.boosted.advice import directions_of
+from awe_automl.estimators.directions import directions_of
 from awe_automl.model.sources import estimator_of, has_counts
-from awe_automl.report.tables import facts, score_table, warning_of
+from awe_automl.report.facts import facts
+from awe_automl.report.tables import leaderboard_table, score_table, warning_of
 from awe_automl.tuning.families import families_for
 from awe_automl.tuning.training import Examples, HeldOutSplit, default_estimator, fit_and_test
 
@@ -66,10 +67,17 @@ def _read_test_file(
     return tested.frame, Examples(typed_as(schema, tested.frame, source), tested.y)
 
 
+def _show_search(search: Any) -> None:
+    n_trials = len(search.cv_results_["number"])
+    click.echo(f"Ran {n_trials} trials. Cross-validated {search.scoring_}, best first:")
+    leaderboard = leaderboard_table(search.leaderboard_).drop(columns="settings")
+    click.echo(leaderboard.to_string(index=False) + "\n")
+
+
 def _show_results(fitted: Any) -> None:
     model = estimator_of(fitted)
     if model is not fitted:
-        click.echo(f"Ran {len(fitted.cv_results_['number'])} trials.")
+        _show_search(fitted)
     if has_counts(model):
         click.echo("\n".join(f"{name + ':':<12}{text}" for name, text in facts(model).items()))
     click.echo(f"\n{model.validation_.heading}:")

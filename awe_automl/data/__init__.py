@@ -34,6 +34,11 @@ class LockedArrays:
                 read_only(field)
 
 
+def weighted_sum(weights: AnyArray, values: AnyArray) -> Any:
+    """Along the first axis. With `@`, BLAS would start threads that spin on, whatever `n_jobs`."""
+    return np.einsum("i,i...->...", weights, values)
+
+
 def show_few(values: Iterable[object], most: int = 5) -> str:
     """List the first few values, for a message."""
     shown = [repr(value)[:60] for value in islice(values, most + 1)]

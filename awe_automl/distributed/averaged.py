@@ -44,17 +44,18 @@ def fit(estimator: Any, dask_frame: Any, target: str, sample_rows: int = 300_000
     Bins, conditions and calibration come from a uniform sample of at most `sample_rows` rows (fewer
     for a wide frame). Every row is then counted. The result is an ordinary model.
     """
+    if not isinstance(estimator, AveragedEstimator):
+        raise TypeError(
+            "Only the counts of AWEClassifier and AWERegressor add up; got "
+            f"{type(estimator).__name__}. Pass one of those, or call its own fit on rows that one "
+            "machine can hold."
+        )
     try:
         from dask.delayed import delayed
     except ImportError:
         raise ImportError(
             "distributed.fit needs Dask. Install this package's 'dask' extra."
         ) from None
-    if not isinstance(estimator, AveragedEstimator):
-        raise TypeError(
-            "Only the counts of AWEClassifier and AWERegressor add up; got "
-            f"{type(estimator).__name__}."
-        )
     if not hasattr(dask_frame, "to_delayed"):
         raise TypeError("dask_frame must be a Dask DataFrame. For other data, call estimator.fit.")
     if target not in dask_frame.columns:

@@ -11,8 +11,8 @@ from awe_automl.data import LEAST_ROWS, AnyArray, Floats
 from awe_automl.estimators.base import AWEEstimator, BinListsMixin, LabelsMixin
 from awe_automl.estimators.caching import MOST_BINNINGS, CachedTable
 from awe_automl.evaluation.scores import validate
-from awe_automl.explanation.explanation import Explanation
-from awe_automl.explanation.overview import Overview
+from awe_automl.explanation.explanation import Explanation, check_method
+from awe_automl.explanation.summaries import summarize
 from awe_automl.model.fitted import Batch, FittedModel
 from awe_automl.model.target import Classes
 from awe_automl.model.validation import Validation
@@ -50,32 +50,46 @@ class LatticeEstimator(BinListsMixin, AWEEstimator[FittedModel]):
 
     @property
     def n_nodes_(self) -> int:
-        """The number of combinations in the lattice."""
-        return self.model_.predictor.lattice.n_nodes
+        """The number of combinations in the lattice, or of cells in all tables."""
+        return self.model_.predictor.n_lines
 
     def validate(self, X: Any, y: Any, sample_weight: Any = None) -> Validation:
         """Score the model on rows that it was not trained on, beside a constant baseline."""
         return validate(self.model_, self._batch(X), y, sample_weight)
 
-    def explain(self, X: Any) -> Explanation:
-        """Trace each row's prediction back to the counts that made it."""
+    def explain(self, X: Any, method: str = "auto") -> Explanation:
+        """Trace each row's prediction back to the counts that made it.
+
+        Parameters
+        ----------
+        X : frame or array of shape (n_rows, n_features)
+        method : {"auto", "shapley"}
+            "shapley" gives exact Shapley values against the training rows, and needs a table
+            model. "auto" is that for a table model, and path contributions for the rest.
+        """
+        check_method(self.model_, method)
         return Explanation(self.model_, self._batch(X))
 
     @property
     def feature_importances_(self) -> Floats:
-        """Each feature's share of the squared contributions, over the training rows."""
-        return Overview(self.model_).importances()
+        """Each feature's share of the squared contributions, over the training rows.
+
+        These are the squares of each link, or of each table, whose features share them equally.
+        """
+        return summarize(self.model_).importances()
 
     def feature_effects(self, feature: int | str, label: Any = None) -> pd.DataFrame:
         """A line for each bin of a feature: its training counts, and its mean contribution.
 
-        The figures are for the last class, unless `label` names another.
+        For a table model that is the partial dependence: the training rows' mean score with the
+        feature in that bin, less the base. The figures are for the last class, unless `label`
+        names another.
         """
-        return Overview(self.model_).effects(feature, label)
+        return summarize(self.model_).effects(feature, label)
 
     def feature_pairs(self, top: int = 10) -> pd.DataFrame:
-        """The pairs of features that contribute most when one directly refines the other."""
-        return Overview(self.model_).pairs(top)
+        """The pairs of features that contribute most: in one table, or one refining the other."""
+        return summarize(self.model_).pairs(top)
 
     def top_combinations(
         self, top: int = 10, label: Any = None, min_rows: float = LEAST_ROWS
@@ -85,10 +99,10 @@ class LatticeEstimator(BinListsMixin, AWEEstimator[FittedModel]):
         `contribution` is for a row that meets one; `influence` is its mean size over all rows.
         """
         least = self.model_.row_weights.least_shown * min_rows / LEAST_ROWS
-        return Overview(self.model_, least).combinations(top, label, least)
+        return summarize(self.model_, least).combinations(top, label, least)
 
     def describe(self) -> Any:
-        """A summary of the model: text in a terminal, and HTML in a notebook."""
+        """A summary of the model, or a table model whole: text, and HTML in a notebook."""
         from awe_automl import report  # on use, as its libraries take long to load
 
         return report.Description(self)
@@ -118,6 +132,15 @@ class LatticeClassifier(ClassifierMixin, LabelsMixin, LatticeEstimator):
     def predict(self, X: Any) -> AnyArray:
         """The likeliest class, or the second if its probability exceeds `decision_threshold`."""
         return self.model_.decisions(self.predict_proba(X))
+
+
+class LogOddsClassifier(LatticeClassifier):
+    """One that adds up its evidence as log-odds."""
+
+    def decision_function(self, X: Any) -> Floats:
+        """The log-odds of the second class (n_rows,), or a score for each of more classes."""
+        outputs = self.model_.outputs(self._batch(X))
+        return outputs[:, 1] if outputs.shape[1] == 2 else outputs
 
 
 class LatticeRegressor(RegressorMixin, LatticeEstimator):

@@ -1,13 +1,13 @@
 """Reports the steps of a fit to scikit-learn's callbacks."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
 from typing import Any
 
 # Counts up to its argument, and reports each step to the callbacks, which may end it early.
-Steps = Callable[[int], Iterator[int]]
+Steps = Callable[[int], Generator[int, None, None]]
 
 
-def reported_steps(estimator: Any, context: Any, n_steps: int) -> Iterator[int]:
+def reported_steps(estimator: Any, context: Any, n_steps: int) -> Generator[int, None, None]:
     growing = context.subcontext(task_name="grow", max_subtasks=n_steps)
     growing.call_on_fit_task_begin(estimator=estimator)
     try:

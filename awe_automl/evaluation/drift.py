@@ -93,7 +93,7 @@ def _feature_line(bins: FeatureBins, expected: Floats, column: Column, codes: Co
 
 
 def drift(model: Any, X: Any) -> Drift:
-    """Compare the rows of X with those that a lattice model, or a search, was trained on."""
+    """Compare the rows of X with the training rows of a table or lattice model, or a search."""
     fitted = model_of(model, "drift")
     batch = batch_for(model, X)
     lines = {

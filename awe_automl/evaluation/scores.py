@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from awe_automl.data import LEAST_ROWS, AnyArray, Floats
+from awe_automl.data import LEAST_ROWS, AnyArray, Floats, weighted_sum
 from awe_automl.data.targets import read_weights
 from awe_automl.model.fitted import Batch, FittedModel
 from awe_automl.model.target import Classes, Target
@@ -35,9 +35,13 @@ class Outcomes(NamedTuple):
 
 def _agree(predicted: Floats, outcomes: Floats, shares: Floats, units: AnyArray | None) -> bool:
     """Whether the covariance of two arrays (rows, K) is above 0 by more than its noise."""
-    products = np.einsum("nk,nk->n", predicted - shares @ predicted, outcomes - shares @ outcomes)
+    products = np.einsum(
+        "nk,nk->n",
+        predicted - weighted_sum(shares, predicted),
+        outcomes - weighted_sum(shares, outcomes),
+    )
     terms = shares * products
-    variance = terms @ terms
+    variance = weighted_sum(terms, terms)
     if units is not None:
         variance = max(variance, (np.bincount(units, terms - shares * terms.sum()) ** 2).sum())
     return bool(terms.sum() > _CLEAR_AGREEMENT * np.sqrt(variance) + 1e-300)
@@ -52,7 +56,7 @@ def _curve(bands: AnyArray, predicted: Floats, outcomes: AnyArray, weights: Floa
 def _roc_auc(scores: Floats, positive: AnyArray, weights: Floats) -> float:
     ranks = np.unique(scores, return_inverse=True)[1]
     ups, downs = np.bincount(ranks, weights * positive), np.bincount(ranks, weights * ~positive)
-    return float(ups @ (np.cumsum(downs) - downs / 2) / (ups.sum() * downs.sum()))
+    return float(weighted_sum(ups, np.cumsum(downs) - downs / 2) / (ups.sum() * downs.sum()))
 
 
 def _score_classes(
@@ -67,7 +71,7 @@ def _score_classes(
     of_truth = np.maximum(probabilities[np.arange(n_rows), labels], LEAST_PROBABILITY)
     scores = {
         "accuracy": float(confusion.trace() / total),
-        "log_loss": float(-weights @ np.log(of_truth) / total),
+        "log_loss": float(-weighted_sum(weights, np.log(of_truth)) / total),
     }
     baseline = {
         "accuracy": float(shares[prior.argmax()]),
@@ -92,13 +96,13 @@ def _score_classes(
 def _score_numbers(predicted: Floats, truth: Floats, outcomes: Outcomes, mean: float) -> Validation:
     weights = outcomes.weights
     shares = weights / weights.sum()
-    variance = shares @ (truth - shares @ truth) ** 2
+    variance = weighted_sum(shares, (truth - weighted_sum(shares, truth)) ** 2)
 
     def scores_of(errors: Floats) -> dict[str, float]:
-        squares = shares @ errors**2
+        squares = weighted_sum(shares, errors**2)
         return {
             "rmse": float(np.sqrt(squares)),
-            "mae": float(shares @ np.abs(errors)),
+            "mae": float(weighted_sum(shares, np.abs(errors))),
             "r2": float(1 - squares / variance) if variance else 0.0,
         }
 

@@ -1,1 +1,1 @@
-"""Conditions, explanations of rows, and summaries of a whole lattice."""
+"""Conditions, explanations of rows, and summaries of a whole model."""

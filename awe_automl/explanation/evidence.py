@@ -13,6 +13,7 @@ from awe_automl.explanation.wording import count_text, mean_text, step_text
 from awe_automl.model.counts import Counts
 from awe_automl.model.fitted import FittedModel
 from awe_automl.model.lattice import Combination
+from awe_automl.model.tables import Tables
 from awe_automl.model.target import Classes
 
 # A table with fewer rows has nothing to say without small groups.
@@ -48,7 +49,8 @@ class Evidence:
     least_named: float = 0.0
     _hidden: dict[int, frozenset[Word]] = field(default_factory=dict, init=False, compare=False)
 
-    def _hidden_in(self, feature: int) -> frozenset[Word]:
+    def hidden_in(self, feature: int) -> frozenset[Word]:
+        """The categories of a feature that are not named."""
         if feature not in self._hidden:
             bins, sizes = (
                 self.model.binning.features[feature],
@@ -63,58 +65,66 @@ class Evidence:
 
     def text(self, combination: Combination) -> str:
         parts = [
-            condition_text(self.model.binning.features[j], condition, self._hidden_in(j))
+            condition_text(self.model.binning.features[j], condition, self.hidden_in(j))
             for j, condition in zip(combination, self.conditions(combination), strict=True)
         ]
         if len(parts) > 1:
             parts = [f"({part})" if " or " in part else part for part in parts]
         return " and ".join(parts) or "all rows"
 
-    def statistics(self, counts: Counts, output: int) -> dict[str, Any]:
-        """Each group's rows, and its frequency or mean with the 95% interval."""
+    def findings(self, counts: Counts, output: int) -> dict[str, Any]:
+        """Each group's rows, and its frequency or mean."""
         target, means = self.model.target, counts.means[:, output]
+        if isinstance(self.model.predictor, Tables):  # a grid has cells that no row is in
+            means = np.where(counts.sizes > 0, means, np.nan)
         if isinstance(target, Classes):
             by_class = zip(target.labels, counts.tallies.T, strict=True)
             columns = {**{f"n_{label}": tally for label, tally in by_class}, "frequency": means}
         else:
             columns = {"mean": means}
-        low, high = counts.interval(output)
-        return {"n": counts.sizes, **columns, "low": low, "high": high}
+        return {"n": counts.sizes, **columns}
 
-    def _counts_of(self, nodes: Any) -> Counts:
-        return self.model.predictor.lattice.counts[np.asarray(nodes, dtype=np.intp)]
+    def statistics(self, counts: Counts, output: int) -> dict[str, Any]:
+        """The findings, with the 95% interval of the frequency or mean."""
+        low, high = counts.interval(output)
+        return {**self.findings(counts, output), "low": low, "high": high}
 
     def lines(
-        self, combinations: Sequence[Combination], nodes: Any, output: int, **columns: Floats
+        self, combinations: Sequence[Combination], counts: Counts, output: int, **columns: Floats
     ) -> dict[str, Any]:
         """The columns of a table with a line for each combination."""
         conditions = np.empty(len(combinations), dtype=object)
         for line, combination in enumerate(combinations):
             conditions[line] = self.conditions(combination)
-        statistics = self.statistics(self._counts_of(nodes), output)
-        return {"conditions": conditions, **statistics, **columns}
+        return {"conditions": conditions, **self.statistics(counts, output), **columns}
 
     def reasons(
         self,
         combinations: Sequence[Combination],
-        nodes: Any,
-        parents: Any,
+        counts: Counts,
+        wider: Counts | None,
         output: int,
         **columns: Floats,
     ) -> Reasons:
-        """The same table, with each line as a sentence. `parents` has a node that each refines."""
-        lines = self.lines(combinations, nodes, output, **columns)
-        target, counts = self.model.target, self._counts_of(nodes)
-        overall, *wider = self._counts_of([0, *parents]).means[:, output]
+        """The same table, with each line as a sentence.
+
+        `wider` has a group that each combination refines, and is None for the cells of tables.
+        """
+        lines = self.lines(combinations, counts, output, **columns)
+        target, overall = self.model.target, self.model.totals.means[output]
         means, name = counts.means[:, output], target.output_name(output)
+        wider_means = None if wider is None else wider.means[:, output]
         sentences = []
         for line, combination in enumerate(combinations):
             n, low, high, moved = (lines[key][line] for key in ("n", "low", "high", "contribution"))
             mean, shown = means[line], mean_text(target, means[line])
             context = f"against {mean_text(target, overall)} overall"
             # A combination can be above the average and still lower the prediction.
-            if (mean - overall) * moved < 0 < (mean - wider[line]) * moved:
-                context += f" but {mean_text(target, wider[line])} in the wider group"
+            if (mean - overall) * moved < 0:
+                if wider_means is None:
+                    context += ", which other tables account for"
+                elif (mean - wider_means[line]) * moved > 0:
+                    context += f" but {mean_text(target, wider_means[line])} in the wider group"
             if not np.isnan(low):
                 context += f"; 95% interval {mean_text(target, low)} to {mean_text(target, high)}"
             if isinstance(target, Classes):

@@ -1,6 +1,6 @@
 """Why each row got its prediction."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -8,39 +8,36 @@ import pandas as pd
 from awe_automl.data import Floats
 from awe_automl.explanation.evidence import Evidence, Reasons, least_in_reasons
 from awe_automl.explanation.notes import cell_text, notes_on
-from awe_automl.explanation.picking import merge_same, pick_distinct
+from awe_automl.explanation.picking import pick_distinct
+from awe_automl.explanation.row_lines import RowLines, lines_met
 from awe_automl.explanation.waterfall import Waterfall, draw_waterfall
 from awe_automl.explanation.wording import mean_text, percent_text
 from awe_automl.model.fitted import Batch, FittedModel
-from awe_automl.model.lattice import Combination
 from awe_automl.model.links import LOGIT
+from awe_automl.model.tables import Tables
 from awe_automl.model.target import Classes
 
+_METHODS = ("auto", "shapley")
 
-class _Lines(NamedTuple):
-    combinations: list[Combination]
-    nodes: Any
-    parents: Any
-    sizes: Floats
-    weights: Floats
-    contributions: Floats
 
-    def take(self, order: Any) -> "_Lines":
-        return _Lines(
-            [self.combinations[line] for line in order], *(column[order] for column in self[1:])
+def check_method(model: FittedModel, method: str) -> None:
+    """Raises ValueError unless the model has contributions of this kind."""
+    if method not in _METHODS:
+        raise ValueError(f"method must be 'auto' or 'shapley'; got {method!r}.")
+    if method == "shapley" and not isinstance(model.predictor, Tables):
+        raise ValueError(
+            "method='shapley' needs a table model, such as AWETableClassifier. This model has "
+            "path contributions: use method='auto'."
         )
-
-    @property
-    def columns(self) -> dict[str, Floats]:
-        return {"weight": self.weights, "contribution": self.contributions}
 
 
 class Explanation:
     """The terms behind a batch of predictions. K is the number of classes, or 1.
 
-    `base_values + contributions.sum(axis=1) + calibration` equals `predictions`. Contributions
-    follow the paths that a row takes through the lattice; they are not Shapley values. Methods
-    take a row's position in the batch.
+    `base_values + contributions.sum(axis=1) + calibration` equals `predictions`. A table model's
+    contributions are exact Shapley values against the training rows. Those of other models follow
+    the paths that a row takes through the lattice, and are not. Methods take a row's position in
+    the batch.
 
     Attributes
     ----------
@@ -79,26 +76,8 @@ class Explanation:
         predicted = self.model.chosen(self.model.link.inverse(self.predictions[row][None]))
         return self.model.target.output_of(label, int(predicted[0]))
 
-    def _lines(self, row: int, output: int) -> _Lines:
-        lattice = self.model.predictor.lattice
-        trace = self.model.predictor.trace(self.batch.codes[row])
-        children, combinations = lattice.follow(trace.parents, trace.links)
-        nodes, line_of = merge_same(combinations)
-        into = np.array([line_of[node] for node in children], dtype=np.intp)
-        out_of = np.array([line_of[node] for node in trace.parents], dtype=np.intp)
-        flows = trace.flows[:, min(output, trace.flows.shape[1] - 1)]
-        weights = np.bincount(into, flows, len(nodes)) - np.bincount(out_of, flows, len(nodes))
-        weights[0] += 1
-        terms = self.model.target.for_each_class(trace.contributions)[:, output]
-        parent_of = dict(zip(children, trace.parents, strict=True))
-        return _Lines(
-            [combinations[node] for node in nodes],
-            np.array(nodes),
-            np.array([parent_of.get(node, 0) for node in nodes]),
-            lattice.counts[nodes].sizes,
-            np.maximum(weights, 0.0),
-            np.bincount(into, terms, len(nodes)).astype(np.float64),
-        )
+    def _lines(self, row: int, output: int) -> RowLines:
+        return lines_met(self.model, self.batch.codes[row], output)
 
     def combinations(self, row: int, label: Any = None) -> pd.DataFrame:
         """Every combination that the row meets, largest contribution first.
@@ -106,12 +85,15 @@ class Explanation:
         The columns are `conditions`, `n`, a count `n_<class>` for each class and `frequency` (or
         else `mean`), its 95% interval `low` to `high`, `weight` and `contribution`. They are for
         the predicted class, unless `label` names another. Weights sum to 1.
+
+        A table model has a line for the row's cell in each table, which contributes its value
+        less the table's mean. Tables that have no cell for the row share a line of no conditions.
         """
         output = self.output(row, label)
         lines = self._lines(row, output)
         lines = lines.take(np.argsort(-np.abs(lines.contributions), kind="stable"))
         return pd.DataFrame(
-            self._evidence.lines(lines.combinations, lines.nodes, output, **lines.columns)
+            self._evidence.lines(lines.combinations, lines.counts, output, **lines.columns)
         )
 
     def reasons(self, row: int, top: int = 5, label: Any = None) -> Reasons:
@@ -121,20 +103,28 @@ class Explanation:
         training rows, none is about fewer than ten, or names a category of fewer.
         """
         output = self.output(row, label)
-        lines = self._lines(row, output)
-        strengths = np.abs(lines.contributions) * (lines.sizes >= self._least_rows)
+        lines = lines_met(self.model, self.batch.codes[row], output, self._least_rows)
+        picked = lines.take(self._strongest(lines, self.contributions[row, :, output], top))
+        reasons = self._evidence.reasons(
+            picked.combinations, picked.counts, picked.wider, output, **picked.columns
+        )
+        reasons.heading = f"Row {row}: {self.summary(row, label)}"
+        reasons.notes = self._notes(row, lines if lines.wider else self._lines(row, output))
+        return reasons
+
+    def _strongest(self, lines: RowLines, totals: Floats, top: int) -> list[int]:
+        """The lines that are worth a sentence. `totals` has each feature's contribution."""
+        sizes = lines.counts.sizes
+        strengths = np.abs(lines.contributions) * (sizes >= self._least_rows)
+        if lines.wider is None:  # each line is of another table, so none is a copy
+            strengths *= (sizes > 0) & np.array([bool(met) for met in lines.combinations])
+            order = np.argsort(-strengths, kind="stable")[: max(top, 0)]
+            return [line for line in order.tolist() if strengths[line] > 0]
         # A lone condition that pulls against its own feature only trims that feature's others.
-        totals = self.contributions[row, :, output]
         for line, combination in enumerate(lines.combinations):
             if len(combination) == 1 and lines.contributions[line] * totals[min(combination)] < 0:
                 strengths[line] = 0
-        picked = lines.take(pick_distinct(lines.combinations, lines.sizes, strengths, top))
-        reasons = self._evidence.reasons(
-            picked.combinations, picked.nodes, picked.parents, output, **picked.columns
-        )
-        reasons.heading = f"Row {row}: {self.summary(row, label)}"
-        reasons.notes = self._notes(row, lines)
-        return reasons
+        return pick_distinct(lines.combinations, sizes, strengths, top)
 
     def summary(self, row: int, label: Any = None) -> str:
         """The row's prediction, beside the base value, in words."""
@@ -162,8 +152,8 @@ class Explanation:
         """Warnings of unseen or extreme values, of little evidence, and of a useless model."""
         return self._notes(row, self._lines(row, self.output(row)))
 
-    def _notes(self, row: int, lines: _Lines) -> list[str]:
-        return notes_on(self.model, self.batch, row, lines.sizes, lines.contributions)
+    def _notes(self, row: int, lines: RowLines) -> list[str]:
+        return notes_on(self.model, self.batch, row, lines.counts.sizes, lines.contributions)
 
     def plot(self, row: int, label: Any = None, top: int = 10, ax: Any = None) -> Any:
         """Draw a waterfall from the base value to the prediction, and return its axes."""

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from awe_automl.explanation.overview import Overview
+from awe_automl.explanation.lattice_overview import LatticeOverview
 from awe_automl.model.fitted import FittedModel
 from awe_automl.model.trees import BoostedTrees, Corrections
 
@@ -19,7 +19,8 @@ def violation_table(model: FittedModel) -> pd.DataFrame:
     """A line for each corrected split."""
     trees = model.predictor
     assert isinstance(trees, BoostedTrees)
-    overview, lattice, corrections = Overview(model), trees.lattice, trees.corrections or _NONE
+    overview, lattice = LatticeOverview(model), trees.lattice
+    corrections = trees.corrections or _NONE
     lows = 2 * corrections.splits + 1
     splits = overview.link_to[lows]
     links = overview.with_ancestors(splits)

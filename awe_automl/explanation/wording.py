@@ -9,6 +9,10 @@ def count_text(count: Any) -> str:
     return f"{count:,.0f}" if float(count).is_integer() or count >= 1000 else f"{count:.4g}"
 
 
+def counted(n: int, noun: str) -> str:
+    return f"{n:,} {noun}{'s' * (n != 1)}"
+
+
 def amount_text(amount: float, sign: str = "") -> str:
     return f"{amount:{sign},.0f}" if 1000 <= abs(amount) < 1e15 else f"{amount:{sign}.4g}"
 

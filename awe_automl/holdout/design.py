@@ -37,6 +37,11 @@ class Judges(NamedTuple):
     units: AnyArray
     observations: Floats  # the weights, scaled to the independent rows that they are worth
 
+    def in_order(self) -> "Judges":
+        """By piece, which is how the core holds them."""
+        order = np.argsort(self.pieces, kind="stable")
+        return Judges(*(column[order] for column in self))
+
 
 class Split(NamedTuple):
     """Rows of the table, with their weights. A tally's rows are on both sides, and share theirs."""

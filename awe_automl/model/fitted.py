@@ -83,7 +83,7 @@ class FittedModel:
     @property
     def totals(self) -> Counts:
         """All the training rows, as one group."""
-        return self.predictor.lattice.counts[0]
+        return self.predictor.totals
 
     def code_counts(self, feature: int) -> Counts:
         """The training rows that had no bin in a feature, and then those of each code."""

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from typing import NamedTuple
 
 from awe_automl.data import Codes, Floats
+from awe_automl.model.counts import Counts
 from awe_automl.model.lattice import Lattice
 
 
@@ -29,13 +30,18 @@ class Predictor(ABC):
 
     @property
     @abstractmethod
-    def lattice(self) -> Lattice:
-        """The combinations that it predicts from, with their counts."""
+    def totals(self) -> Counts:
+        """All the training rows, as one group."""
+
+    @property
+    @abstractmethod
+    def n_lines(self) -> int:
+        """The number of its counted combinations: nodes, or the cells of tables."""
 
     @property
     @abstractmethod
     def base(self) -> Floats:
-        """(width,): the scores of a row that meets no condition."""
+        """(width,): the scores that contributions are measured from."""
 
     @abstractmethod
     def scores(self, codes: Codes, n_threads: int) -> Floats:
@@ -44,6 +50,23 @@ class Predictor(ABC):
     @abstractmethod
     def contributions(self, codes: Codes, n_threads: int) -> Contributions:
         """The scores, with each feature's part in them."""
+
+
+class LatticePredictor(Predictor):
+    """A predictor whose combinations refine each other."""
+
+    @property
+    @abstractmethod
+    def lattice(self) -> Lattice:
+        """The combinations that it predicts from, with their counts."""
+
+    @property
+    def totals(self) -> Counts:
+        return self.lattice.counts[0]
+
+    @property
+    def n_lines(self) -> int:
+        return self.lattice.n_nodes
 
     @abstractmethod
     def trace(self, row: Codes) -> Trace:

@@ -10,7 +10,7 @@ from awe_automl.binning.coding import Binning
 from awe_automl.data import AnyArray, Codes, Floats
 from awe_automl.model.counts import ClassCounts
 from awe_automl.model.lattice import Lattice
-from awe_automl.model.predictor import Contributions, Predictor, Trace
+from awe_automl.model.predictor import Contributions, LatticePredictor, Trace
 from awe_automl.model.trees import Support
 
 SCALINGS, USEFULNESS_MODELS = _core.Scaling.__members__, _core.Usefulness.__members__
@@ -37,7 +37,7 @@ class Links(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class PublishedLattice(Predictor):
+class PublishedLattice(LatticePredictor):
     """Each class is estimated apart, and the estimates are then scaled to sum to 1."""
 
     core: _core.Published

@@ -29,7 +29,7 @@ def model_of(source: Any, needed_by: str = "This") -> FittedModel:
     model = estimator.model_ if hasattr(type(estimator), "model_") else estimator
     if not isinstance(model, FittedModel):
         raise TypeError(
-            f"{needed_by} needs a lattice model, such as AWEClassifier; got "
+            f"{needed_by} needs a table or lattice model, such as AWETableClassifier; got "
             f"{type(estimator).__name__}."
         )
     return model

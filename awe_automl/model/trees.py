@@ -11,7 +11,7 @@ from awe_automl.binning.coding import Binning
 from awe_automl.data import AnyArray, Codes, Floats, LockedArrays, read_only
 from awe_automl.model.counts import Counts
 from awe_automl.model.lattice import Lattice
-from awe_automl.model.predictor import Contributions, Predictor, Trace
+from awe_automl.model.predictor import Contributions, LatticePredictor, Trace
 from awe_automl.model.target import Target
 
 
@@ -84,7 +84,7 @@ def _copied_forest(nodes: Nodes, binning: Binning, n_classes: int, no_counts: Co
 
 
 @dataclass(frozen=True, eq=False)
-class Trees(Predictor):
+class Trees(LatticePredictor):
     """A link contributes its child's value less its parent's."""
 
     forest: Forest

@@ -10,6 +10,7 @@ from awe_automl.report.model_plots import (
 )
 from awe_automl.report.page import html_report
 from awe_automl.report.search_plots import plot_fit_chart, plot_history, plot_parameter_importances
+from awe_automl.report.table_plots import plot_table
 from awe_automl.report.validation_plots import (
     plot_confusion_matrix,
     plot_precision_recall,
@@ -31,5 +32,6 @@ __all__ = [
     "plot_precision_recall",
     "plot_reliability",
     "plot_roc",
+    "plot_table",
     "plot_waterfall",
 ]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from awe_automl.drawing import DOWN, GREY, UP, axes_for, plain
-from awe_automl.explanation.overview import Overview
+from awe_automl.explanation.lattice_overview import LatticeOverview
 from awe_automl.explanation.picking import merge_same
 from awe_automl.explanation.wording import amount_text, count_text, percent_text
 from awe_automl.model.trees import BoostedTrees
@@ -22,7 +22,9 @@ class _Box:
     children: list["_Box"] = field(default_factory=list)
 
 
-def _top_boxes(overview: Overview, root_links: Any, output: int, widths: tuple[int, ...]) -> _Box:
+def _top_boxes(
+    overview: LatticeOverview, root_links: Any, output: int, widths: tuple[int, ...]
+) -> _Box:
     """The most influential children at each level, with equal combinations shown once."""
     model, lattice = overview.model, overview.lattice
     first_link, sizes = lattice.first_link, lattice.counts.sizes
@@ -67,6 +69,10 @@ def plot_lattice(model: Any, label: Any = None, round: int | None = None, ax: An
     For a boosted model, `round` draws the top of that round instead (its first member's).
     """
     overview = overview_of(model)
+    if not isinstance(overview, LatticeOverview):
+        raise TypeError(
+            "A table model has no lattice to draw. Draw one of its terms_ with plot_table."
+        )
     target, root_links = overview.model.target, np.arange(overview.lattice.first_link[1])
     if round is not None:
         predictor = overview.model.predictor

@@ -10,6 +10,7 @@ from awe_automl.drawing import DOWN, GREY, UP, axes_for, draw_bars, plain
 from awe_automl.evaluation.drift import Drift
 from awe_automl.explanation.explanation import Explanation
 from awe_automl.explanation.overview import Overview
+from awe_automl.explanation.summaries import summarize
 from awe_automl.model.sources import model_of
 
 # More than these do not fit in a plot: categories alone, and words beside numbers.
@@ -21,7 +22,7 @@ def overview_of(source: Any) -> Overview:
     if isinstance(source, Overview):
         return source
     model = model_of(source)
-    return Overview(model, model.row_weights.least_shown)
+    return summarize(model, model.row_weights.least_shown)
 
 
 def plot_waterfall(

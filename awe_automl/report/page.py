@@ -19,16 +19,20 @@ from awe_automl.drawing import bars_height
 from awe_automl.evaluation.honesty import most_honest
 from awe_automl.explanation.explanation import Explanation
 from awe_automl.explanation.overview import Overview
+from awe_automl.explanation.table_overview import TableOverview
 from awe_automl.explanation.violations import violation_table, was_advised
 from awe_automl.model.fitted import Batch, FittedModel
 from awe_automl.model.sources import batch_for, estimator_of
 from awe_automl.model.validation import Validation
-from awe_automl.report import model_plots, search_plots, tables, validation_plots
+from awe_automl.report import facts, model_plots, search_plots, tables, validation_plots
 from awe_automl.report.lattice_diagram import plot_lattice
+from awe_automl.report.table_plots import TablePlotter
+from awe_automl.report.table_text import TableText
 
 # These keep the page short enough to read, and to open in MLflow's viewer.
 MOST_EXPLAINED = 50
 _MOST_EFFECTS, _MOST_BIN_TABLES, _MOST_VIOLATIONS = 6, 100, 15
+_MOST_LISTED_VALUES = 260  # in one table; enough for any of one number
 _STYLE: Any = {
     "svg.fonttype": "none",
     "svg.hashsalt": "awe",
@@ -98,32 +102,52 @@ def _validation_plots(model: FittedModel, validation: Validation) -> list[Markup
     return drawn
 
 
-def _feature_sections(overview: Overview) -> dict[str, Any]:
+def _table_sections(overview: TableOverview) -> dict[str, Any]:
+    whole, sections = TableText(overview), []
+    for index, term in enumerate(overview.tables.terms):
+        plot = TablePlotter(overview, term).plot()
+        width, height = plot.chart.size
+        sections.append(
+            {
+                "heading": whole.heading(index),
+                "size": whole.size(index),
+                "remark": plot.remark,
+                "plot": _svg(plot.draw, width=width, height=height),
+                "width": width,
+                "cells": whole.cells(term) if term.values.size <= _MOST_LISTED_VALUES else None,
+            }
+        )
+    return {"whole": whole, "terms": sections}
+
+
+def _lattice_sections(overview: Overview) -> dict[str, Any]:
     features = overview.model.binning.features
-    used = [
-        j
-        for j in np.argsort(-overview.importances(), kind="stable").tolist()
-        if not features[j].ignored
-    ]
+    order = np.argsort(-overview.importances(), kind="stable").tolist()
+    used = [j for j in order if not features[j].ignored]
     return {
-        "importances": _svg(
-            model_plots.plot_importances,
-            overview,
-            width=5.2,
-            height=bars_height(min(15, len(features))),
-        ),
-        "pairs": tables.pair_table(overview, 8),
+        "whole": None,
         "effects": [
             _svg(model_plots.plot_feature_effect, overview, features[j].name, width=4.2, height=2.8)
             for j in used[:_MOST_EFFECTS]
         ],
         "diagram": _svg(plot_lattice, overview, width=9.5, height=5.2),
-        "combinations": tables.combination_sentences(overview, 10),
         "bin_tables": [
             (features[j].name, tables.bin_table(overview, j)) for j in used[:_MOST_BIN_TABLES]
         ],
         "n_untabled": max(0, len(used) - _MOST_BIN_TABLES),
     }
+
+
+def _feature_sections(overview: Overview) -> dict[str, Any]:
+    height = bars_height(min(15, len(overview.names)))
+    shared = {
+        "importances": _svg(model_plots.plot_importances, overview, width=5.2, height=height),
+        "pairs": tables.pair_table(overview, 8),
+        "combinations": tables.combination_sentences(overview, 10),
+    }
+    if isinstance(overview, TableOverview):
+        return shared | _table_sections(overview)
+    return shared | _lattice_sections(overview)
 
 
 def search_figures(search: Any) -> dict[str, Callable[..., Any]]:
@@ -173,7 +197,7 @@ def html_report(
     explain: Any = None,
     row_names: Any = None,
 ) -> str:
-    """Return the report of a lattice model or a search, and write it to `path` if given.
+    """Return the report of a lattice or table model, or a search, and write it to `path` if given.
 
     Parameters
     ----------
@@ -193,7 +217,8 @@ def html_report(
         "report.html",
         version=__version__,
         title=f"Model of {fitted.target.name}" if fitted.target.name else "Model report",
-        facts=tables.facts(model),
+        facts=facts.facts(model),
+        staleness=facts.staleness(fitted),
         units=fitted.link.units,
         validation=validation,
         warning=tables.warning_of(validation),

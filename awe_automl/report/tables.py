@@ -6,15 +6,14 @@ import numpy as np
 import pandas as pd
 
 from awe_automl.binning.coding import FeatureBins
-from awe_automl.binning.conditions import bin_labels, bound_text
+from awe_automl.binning.conditions import bin_labels
 from awe_automl.data import Floats
 from awe_automl.explanation.overview import Overview
 from awe_automl.explanation.wording import amount_text, count_text, mean_text, percent_text
-from awe_automl.model.fitted import FittedModel
-from awe_automl.model.sources import estimator_of, model_of
 from awe_automl.model.target import Classes
 from awe_automl.model.validation import Validation
-from awe_automl.parameters import changed_parameters
+from awe_automl.report.facts import settings_text
+from awe_automl.report.places import range_text
 
 _SCORE_NAMES = {
     "accuracy": "accuracy",
@@ -25,47 +24,7 @@ _SCORE_NAMES = {
     "r2": "R²",
 }
 # Longer lists than these would not be read.
-_MOST_NUMBER_LINES, _MOST_CATEGORY_LINES, _MOST_CLASSES, _MOST_IGNORED = 10, 25, 6, 20
-
-
-def settings_text(parameters: dict[str, Any]) -> str:
-    texts = (
-        f"{name}={value:.3g}" if isinstance(value, float) else f"{name}={str(value)[:80]}"
-        for name, value in parameters.items()
-    )
-    return ", ".join(texts)
-
-
-def _target_text(model: FittedModel) -> str:
-    target, means = model.target, model.totals.means
-    text = f"a number, with a mean of {amount_text(means[0])}"
-    if isinstance(target, Classes):
-        common = np.argsort(-means, kind="stable")[:_MOST_CLASSES]
-        shares = ", ".join(f"{target.labels[k]} ({percent_text(means[k])})" for k in common)
-        text = f"{target.n_classes} classes: {shares}" + ", ..." * (target.n_classes > len(common))
-    return f"{target.name}, {text}" if target.name else text
-
-
-def facts(source: Any) -> dict[str, str]:
-    """What an estimator's model is."""
-    estimator, model = estimator_of(source), model_of(source)
-    ignored = [f"{name} ({reason})" for name, reason in model.binning.ignored.items()]
-    changed = {} if estimator is model else changed_parameters(estimator)
-    settings = {
-        name: value
-        for name, value in changed.items()
-        if name != "n_jobs" and not name.endswith("_list")
-    }
-    n_columns = len(model.schema.names)
-    lines = {
-        "Model": type(estimator).__name__,
-        "Predicts": _target_text(model),
-        "Trained on": f"{count_text(model.totals.sizes)} rows of {n_columns:,} columns",
-        "Evidence": f"{model.predictor.lattice.n_nodes:,} counted combinations",
-        "Settings": settings_text(settings) or "defaults" * (estimator is not model),
-        "Not used": ", ".join(ignored[:_MOST_IGNORED]) + ", ..." * (len(ignored) > _MOST_IGNORED),
-    }
-    return {name: text for name, text in lines.items() if text}
+_MOST_NUMBER_LINES, _MOST_CATEGORY_LINES = 10, 25
 
 
 def score_table(validation: Validation) -> pd.DataFrame:
@@ -108,12 +67,8 @@ def _bin_groups(bins: FeatureBins, sizes: Floats, least_shown: float) -> list[tu
     n, labels = bins.n_number_bins, bin_labels(bins)
     groups: list[tuple[str, Any]] = []
     if bins.edges is not None:
-        for codes in _number_groups(sizes[:n], least_shown):
-            low = f"> {bound_text(bins, bins.edges[codes[0] - 1])}" if codes[0] else ""
-            high = f"<= {bound_text(bins, bins.edges[codes[-1]])}" if codes[-1] < n - 1 else ""
-            groups.append(
-                (" and ".join(filter(None, (low, high))) or f"any {bins.type.kind}", codes)
-            )
+        runs = _number_groups(sizes[:n], least_shown)
+        groups += [(range_text(bins, codes[0], codes[-1]), codes) for codes in runs]
     words = n + np.argsort(-sizes[n:], kind="stable")
     named = np.sort(words[sizes[words] >= least_shown][:_MOST_CATEGORY_LINES])
     rest = np.setdiff1d(words, named)
@@ -199,8 +154,9 @@ def leaderboard_table(leaderboard: pd.DataFrame) -> pd.DataFrame:
             line["model"] + " (chosen)" * line["chosen"],
             amount_text(line["score"]),
             amount_text(line["std"]),
+            "" if pd.isna(line.get("lines")) else f"{line['lines']:,.0f}",
             settings_text(line["parameters"]),
         )
         for line in leaderboard.to_dict("records")
     ]
-    return pd.DataFrame(lines, columns=["model", "score", "spread", "settings"])
+    return pd.DataFrame(lines, columns=["model", "score", "spread", "lines", "settings"])

@@ -32,7 +32,7 @@ def _trees(model: FittedModel) -> AveragedTrees:
 
 
 def sums_in(model: FittedModel) -> Sums:
-    return Sums(model.predictor.lattice.counts.sums, model.bin_counts.sums)
+    return Sums(_trees(model).lattice.counts.sums, model.bin_counts.sums)
 
 
 def count(model: FittedModel, batch: Batch, y: Any, sample_weight: Any) -> Sums:
@@ -67,7 +67,7 @@ def with_sums(model: FittedModel, sums: Sums) -> FittedModel:
 
 
 def sums_without(model: FittedModel, removed: Sums) -> Sums:
-    held = model.predictor.lattice.counts, model.bin_counts
+    held = _trees(model).lattice.counts, model.bin_counts
     nodes, bins = (counts.without(sums) for counts, sums in zip(held, removed, strict=True))
     if (nodes.tallies < 0).any() or (bins.tallies < 0).any():
         raise ValueError(

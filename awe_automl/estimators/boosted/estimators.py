@@ -6,20 +6,18 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from awe_automl.data import Floats
 from awe_automl.data.table import Table
-from awe_automl.estimators.boosted.advice import directions_of
 from awe_automl.estimators.boosted.defaults import defaults_for
-from awe_automl.estimators.boosted.losses import loss_for
 from awe_automl.estimators.boosted.rounds import BoostSettings, boost
 from awe_automl.estimators.caching import Cache
 from awe_automl.estimators.dealt_rows import DealtRows
-from awe_automl.estimators.lattice import LatticeClassifier, LatticeRegressor
+from awe_automl.estimators.directions import Advice, ruled_features, score_directions
+from awe_automl.estimators.lattice import LatticeRegressor, LogOddsClassifier
+from awe_automl.estimators.losses import loss_for
 from awe_automl.estimators.progress import Steps
 from awe_automl.estimators.tree_fitting import TreeEstimator
 from awe_automl.evaluation.scores import with_validation
 from awe_automl.explanation.violations import violation_table
-from awe_automl.model.calibration import Line
 from awe_automl.model.fitted import FittedModel
 from awe_automl.model.trees import BoostedTrees, Corrections, Forest
 from awe_automl.parameters import (
@@ -35,8 +33,6 @@ from awe_automl.parameters import (
     thread_count,
     whole,
 )
-
-Advice = Mapping[Any, int] | Sequence[int] | None
 
 
 class BoostedEstimator(TreeEstimator):
@@ -81,19 +77,14 @@ class BoostedEstimator(TreeEstimator):
         store_arguments(locals())
 
     def _named_features(self, table: Table) -> list[int]:
-        rules = {"monotonic_cst": self.monotonic_cst, "advice": self.advice}
-        ruled = (directions_of(rule, name, table, 0) for name, rule in rules.items())
-        named = (position for signs in ruled for position, sign in enumerate(signs) if sign)
-        return [*super()._named_features(table), *named]
+        return [
+            *super()._named_features(table),
+            *ruled_features(self.monotonic_cst, "monotonic_cst", table),
+            *ruled_features(self.advice, "advice", table),
+        ]
 
     def _settings(self, table: Table, rows: DealtRows) -> BoostSettings:
         training, defaults = rows.training, defaults_for(rows, self.early_stopping)
-
-        def directions(rule: Advice, name: str) -> list[int]:
-            # The core's directions are those of the class that sorts last.
-            signs = directions_of(rule, name, table, training.n_classes)
-            return [-sign if training.descending else sign for sign in signs]
-
         return BoostSettings(
             loss=loss_for(training.target),
             n_estimators=self.n_estimators,
@@ -106,8 +97,8 @@ class BoostedEstimator(TreeEstimator):
             l2_regularization=given_or(self.l2_regularization, defaults.l2_regularization),
             early_stopping=self.early_stopping,
             n_members=given_or(self.n_members, defaults.n_members),
-            monotonic=directions(self.monotonic_cst, "monotonic_cst"),
-            advice=directions(self.advice, "advice"),
+            monotonic=score_directions(self.monotonic_cst, "monotonic_cst", table, training),
+            advice=score_directions(self.advice, "advice", table, training),
             advice_strength=self.advice_strength,
             advice_margin=self.advice_margin,
             max_nodes=self._node_budget(training.n_classes),
@@ -121,13 +112,11 @@ class BoostedEstimator(TreeEstimator):
         trees, rounds, corrected = booster.finish(n_rounds)
         forest = Forest.of(trees, training.binning, target)
         corrections = None if self.advice is None else Corrections.of(corrected)
-        # Each of two classes has its own log-odds. Of more, only differences count.
-        biases = shifts - shifts[::-1] if target.n_classes == 2 else shifts - shifts.mean()
         model = FittedModel(
             binning=training.binning,
             predictor=BoostedTrees(forest, rounds, corrections),
             link=settings.loss.link,
-            calibration=Line(1.0, biases, settings.loss.offset),
+            calibration=settings.loss.calibration(shifts),
             target=target,
             bin_counts=training.bin_counts,
         )
@@ -160,7 +149,7 @@ class AWEBoostRegressor(LatticeRegressor, BoostedEstimator):
     """
 
 
-class AWEBoostClassifier(LatticeClassifier, BoostedEstimator):
+class AWEBoostClassifier(LogOddsClassifier, BoostedEstimator):
     """Predicts log-odds as a sum of small lattices, each grown on the errors so far.
 
     "auto" follows the data's size and number of classes.
@@ -223,8 +212,3 @@ class AWEBoostClassifier(LatticeClassifier, BoostedEstimator):
         n_jobs: int | None = -1,
     ) -> None:
         store_arguments(locals())
-
-    def decision_function(self, X: Any) -> Floats:
-        """The log-odds of the second class (n_rows,), or a score for each of more classes."""
-        outputs = self.model_.outputs(self._batch(X))
-        return outputs[:, 1] if outputs.shape[1] == 2 else outputs

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from awe_automl import _core
-from awe_automl.estimators.boosted.losses import Loss
 from awe_automl.estimators.dealt_rows import DealtRows
+from awe_automl.estimators.losses import Loss
 from awe_automl.estimators.progress import Steps
 from awe_automl.estimators.tree_fitting import UNLIMITED
 from awe_automl.estimators.trust import trust_in

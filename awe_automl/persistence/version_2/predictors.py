@@ -3,10 +3,13 @@
 from collections.abc import Callable
 
 from awe_automl.binning.coding import Binning
+from awe_automl.model.counts import Counts
 from awe_automl.model.predictor import Predictor
 from awe_automl.model.published import Links, PublishedLattice, Weighting
+from awe_automl.model.tables import Tables
 from awe_automl.model.target import Target
 from awe_automl.model.trees import AveragedTrees, BoostedTrees, Corrections, Forest, Nodes, Support
+from awe_automl.persistence.version_2 import tables
 from awe_automl.persistence.version_2.arrays import ArrayReader, ArrayWriter
 from awe_automl.persistence.version_2.fields import Fields, known, optional
 from awe_automl.persistence.version_2.node_values import read_values, write_values
@@ -132,10 +135,14 @@ def write_predictor(predictor: Predictor, arrays: ArrayWriter) -> Fields:
             return _write_boosted(predictor, arrays)
         case PublishedLattice():
             return _write_published(predictor, arrays)
+        case Tables():
+            return tables.write_tables(predictor, arrays)
     raise TypeError(f"A model file cannot hold a {type(predictor).__name__}.")
 
 
 def read_predictor(
-    predictor: Fields, arrays: ArrayReader, binning: Binning, target: Target
+    predictor: Fields, arrays: ArrayReader, binning: Binning, target: Target, bin_counts: Counts
 ) -> Predictor:
+    if predictor["kind"] == tables.KIND:
+        return tables.read_tables(predictor, arrays, binning, target, bin_counts)
     return known(_READERS, predictor["kind"], "predictor")(predictor, arrays, binning, target)

@@ -82,13 +82,14 @@ def write(model: FittedModel, arrays: ArrayWriter) -> Fields:
 def read(model: Fields, arrays: ArrayReader) -> FittedModel:
     binning, target = read_binning(model, arrays), read_target(model["target"])
     weights, validation = model.get("row_weights"), model.get("validation")
+    bin_counts = target.counts(arrays.floats("bin_counts"))
     return FittedModel(
         binning=binning,
-        predictor=read_predictor(model["predictor"], arrays, binning, target),
+        predictor=read_predictor(model["predictor"], arrays, binning, target, bin_counts),
         link=known(LINKS, model["link"], "link"),
         calibration=_read_calibration(model["calibration"]),
         target=target,
-        bin_counts=target.counts(arrays.floats("bin_counts")),
+        bin_counts=bin_counts,
         row_weights=RowWeights(weights["usual"], weights["least_shown"])
         if weights
         else RowWeights(),

@@ -1,11 +1,14 @@
 """Reads monotonic rules and advice as a direction for each column."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from awe_automl.data.table import Table, positions_of
+from awe_automl.estimators.training import Training
+
+Advice = Mapping[Any, int] | Sequence[int] | None
 
 
 def directions_of(advice: Any, parameter: str, table: Table, n_classes: int) -> list[int]:
@@ -42,3 +45,14 @@ def directions_of(advice: Any, parameter: str, table: Table, n_classes: int) -> 
             f"classes ({n_classes}). Leave it out, or model one class against the rest."
         )
     return directions if any(directions) else []
+
+
+def ruled_features(advice: Advice, parameter: str, table: Table) -> list[int]:
+    """The columns that have a direction."""
+    return np.flatnonzero(directions_of(advice, parameter, table, 0)).tolist()
+
+
+def score_directions(advice: Advice, parameter: str, table: Table, training: Training) -> list[int]:
+    """The directions of the core's score, which is that of the class that sorts last."""
+    signs = directions_of(advice, parameter, table, training.n_classes)
+    return [-sign if training.descending else sign for sign in signs]

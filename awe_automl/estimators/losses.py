@@ -5,6 +5,8 @@ from math import inf
 from typing import NamedTuple
 
 from awe_automl import _core
+from awe_automl.data import Floats
+from awe_automl.model.calibration import Line
 from awe_automl.model.links import IDENTITY, LOGIT, Link
 from awe_automl.model.target import Classes, Target
 
@@ -22,6 +24,12 @@ class Loss(NamedTuple):
     rate_an_observation: float = inf
     # What the core's scores are measured from. It is given a number less the target's centre.
     offset: float = 0.0
+
+    def calibration(self, shifts: Floats) -> Line:
+        """What turns the core's scores into outputs. `shifts` are those of class weights."""
+        # Each of two classes has its own log-odds. Of more, only differences count.
+        biases = shifts - shifts[::-1] if len(shifts) == 2 else shifts - shifts.mean()
+        return Line(1.0, biases, self.offset)
 
 
 def _log_loss_gain(first: float, best: float) -> float:
