@@ -53,7 +53,7 @@ def data_sets(kind="classification", names=None):
     """(name, X, y, training rows, test rows) of the scorecard's first fold."""
     for name, X, y in scorecard.data_sets(DATA / kind):
         if names is None or name in names:
-            yield name, X, y, *scorecard.folds(y, kind == "regression")[0]
+            yield name, X, y, *scorecard.folds(y, kind.endswith("regression"))[0]
 
 
 def peer(name, X, regression=False):

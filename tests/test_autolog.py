@@ -21,6 +21,7 @@ from awe_automl import (
     AWEClassifier,
     AWERegressor,
     AWESearchCV,
+    AWETableClassifier,
 )
 from awe_automl.mlflow import autolog, load_model, log_drift
 from tests.support import (
@@ -96,12 +97,13 @@ def test_a_search_resumed_under_another_experiment_logs_there(base, store, tmp_p
     assert load_model(f"runs:/{parent.info.run_id}/model").score(*base) > 0.8
 
 
-def test_autolog_logs_the_outer_fit_alone(base, store):
+@pytest.mark.parametrize("Model", [AWEClassifier, AWETableClassifier])
+def test_autolog_logs_the_outer_fit_alone(Model, base, store):
     autolog()
-    cross_val_score(AWEClassifier(), *base, cv=2)
-    model = AWEClassifier(max_depth=5).fit(*base)
+    cross_val_score(Model(), *base, cv=2)
+    model = Model(nbins=50).fit(*base)
     [run], _ = runs_of(store)
-    assert run.data.params["max_depth"] == "5"
+    assert run.data.params["nbins"] == "50"
     assert run.data.metrics["validation_log_loss"] == model.validation_.scores["log_loss"]
     assert run.inputs.dataset_inputs[0].dataset.digest
     assert load_model(f"runs:/{run.info.run_id}/model").n_nodes_ == model.n_nodes_
@@ -148,3 +150,24 @@ def test_a_broken_store_costs_only_a_warning(base, store):
     for estimator in (AWEClassifier(), AWESearchCV(n_trials=2, cv=2)):
         with pytest.warns(UserWarning, match="could not log"):
             assert estimator.fit(*base).score(*base) > 0.8
+
+
+def test_a_search_logs_each_familys_best_score_beside_its_size(base, store):
+    autolog(log_models=False)
+    search = AWESearchCV(n_trials=3, cv=2).fit(*base)
+    [parent], children = runs_of(store)
+    by_family = search.leaderboard_.set_index("family")
+    assert len(children) == 3
+    for child in children:
+        family = child.data.params["family"]
+        for name in ("score", "lines"):
+            logged = child.data.metrics[name], parent.data.metrics[f"{family}.{name}"]
+            assert logged == pytest.approx([by_family.loc[family, name]] * 2)
+    uri = f"runs:/{parent.info.run_id}/search/leaderboard.csv"
+    assert mlflow.artifacts.load_text(uri).startswith("model,score,std,lines,")
+
+
+def test_an_edit_is_no_fit(base, store):
+    autolog(log_models=False)
+    AWETableClassifier().fit(*base).with_monotonic("tenure", 1).without(("plan",))
+    assert len(runs_of(store)[0]) == 1

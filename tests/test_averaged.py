@@ -8,10 +8,8 @@ import pytest
 from sklearn.datasets import make_classification
 from sklearn.metrics import log_loss
 
-from awe_automl import AWEClassifier, AWERegressor, Binner
-from tests.support import fitted, make, make_base
-
-BRANCHED = ["AWEClassifier", "AWEBoostClassifier"]
+from awe_automl import AWEClassifier, AWERegressor, AWETableClassifier, AWETableRegressor, Binner
+from tests.support import BRANCHED_CLASSIFIERS, HOLDING_OUT_CLASSIFIERS, fitted, make, make_base
 
 
 def test_calibration_and_validation_are_honest():
@@ -24,21 +22,21 @@ def test_calibration_and_validation_are_honest():
     assert model.validation_.scores["log_loss"] == pytest.approx(loss, rel=0.15)
 
 
-@pytest.mark.parametrize("name", BRANCHED)
+@pytest.mark.parametrize("name", HOLDING_OUT_CLASSIFIERS)
 def test_noise_gives_no_confidence(name):
     random = np.random.default_rng(0)
     X, y = random.normal(size=(1200, 8)), random.integers(0, 2, 1200)
     assert log_loss(y[600:], make(name).fit(X[:600], y[:600]).predict_proba(X[600:])) < 0.71
 
 
-@pytest.mark.parametrize("name", BRANCHED)
+@pytest.mark.parametrize("name", HOLDING_OUT_CLASSIFIERS)
 @pytest.mark.parametrize("repeats", [5, 50])
 def test_a_repeated_truth_table_is_learnt(name, repeats):
     X = np.tile([[0, 0], [0, 1], [1, 0], [1, 1]], (repeats, 1))
     assert make(name).fit(X, X[:, 0] ^ X[:, 1]).predict(X[:4]).tolist() == [0, 1, 1, 0]
 
 
-@pytest.mark.parametrize("name", BRANCHED)
+@pytest.mark.parametrize("name", HOLDING_OUT_CLASSIFIERS)
 def test_copies_do_not_leak_into_validation(name, base):
     (X, y), (X_test, y_test) = base, make_base(2000, seed=1)
     rows = np.repeat(np.arange(len(X)), 5)
@@ -48,14 +46,14 @@ def test_copies_do_not_leak_into_validation(name, base):
     )
 
 
-@pytest.mark.parametrize("name", BRANCHED)
+@pytest.mark.parametrize("name", HOLDING_OUT_CLASSIFIERS)
 def test_the_scale_of_weights_is_irrelevant(name, base):
     X, y = base
     small = make(name).fit(X, y, np.full(len(X), 2.0**-10)).predict_proba(X)
     np.testing.assert_allclose(small, make(name).fit(X, y).predict_proba(X), atol=1e-6)
 
 
-@pytest.mark.parametrize("name", BRANCHED)
+@pytest.mark.parametrize("name", HOLDING_OUT_CLASSIFIERS)
 def test_many_levels_are_used_only_if_they_carry_signal(name):
     random = np.random.default_rng(0)
     levels = random.integers(0, 1000, 12_000)
@@ -68,45 +66,52 @@ def test_many_levels_are_used_only_if_they_carry_signal(name):
     assert model.feature_importances_[-1] > 0.9
 
 
-@pytest.mark.parametrize("name", BRANCHED)
+@pytest.mark.parametrize("name", HOLDING_OUT_CLASSIFIERS)
 def test_a_very_rare_class_is_learnt(name):
     X = np.random.default_rng(0).integers(0, 50, (60_000, 4))
     y = (X[:, 0] == 49) & (X[:, 1] > 47)
     assert make(name).fit(X, y).predict([[49, 49, 5, 5], [49, 5, 5, 5]]).tolist() == [True, False]
 
 
-def test_missingness_is_evidence(base):
+@pytest.mark.parametrize("Model", [AWEClassifier, AWETableClassifier])
+def test_missingness_is_evidence(Model, base):
     X, y = base
     X["income"] = np.where(y == "churn", np.nan, X["charge"])
-    model = AWEClassifier().fit(X, y)
+    model = Model().fit(X, y)
     assert model.score(X, y) == 1
     line = model.feature_effects("income", "churn").set_index("bin").loc["(missing)"]
     assert (line["n"], line["frequency"]) == ((y == "churn").sum(), 1)
     assert line["effect"] > 0.2
 
 
-@pytest.mark.parametrize("name", BRANCHED)
+def all_counts(estimator):
+    predictor = estimator.model_.predictor
+    parts = getattr(predictor, "terms", None) or [predictor.lattice]
+    return np.concatenate([part.counts.sums for part in parts])
+
+
+@pytest.mark.parametrize("name", HOLDING_OUT_CLASSIFIERS)
 def test_class_weight_moves_the_odds_and_no_count(name, base):
     X, y = base
     plain, weighted = make(name).fit(X, y), make(name, class_weight={"churn": 3}).fit(X, y)
     odds = [p[:, 0] / p[:, 1] for p in (plain.predict_proba(X), weighted.predict_proba(X))]
     np.testing.assert_allclose(odds[1], 3 * odds[0])
-    assert np.array_equal(
-        plain.model_.predictor.lattice.counts.sums, weighted.model_.predictor.lattice.counts.sums
-    )
+    assert np.array_equal(all_counts(plain), all_counts(weighted))
     with pytest.raises(ValueError, match="class_weight"):
         make(name, class_weight={"Churn": 3}).fit(X, y)
 
 
-def test_decision_threshold(base):
+@pytest.mark.parametrize("Model", [AWEClassifier, AWETableClassifier])
+def test_decision_threshold(Model, base):
     X, y = base
-    model = AWEClassifier(decision_threshold=0.9).fit(X, y)
+    model = Model(decision_threshold=0.9).fit(X, y)
     assert np.array_equal(model.predict(X) == "stay", model.predict_proba(X)[:, 1] > 0.9)
 
 
-def test_given_edges_are_the_only_thresholds(base):
+@pytest.mark.parametrize("Model", [AWEClassifier, AWETableClassifier])
+def test_given_edges_are_the_only_thresholds(Model, base):
     X, y = base
-    model = AWEClassifier(bin_edges={"tenure": [6, 24]}).fit(X, y)
+    model = Model(bin_edges={"tenure": [6, 24]}).fit(X, y)
     lines = model.explain(X).combinations(0)["conditions"]
     bounds = {
         bound for line in lines for part in line if part.feature == "tenure" for bound in part[1:3]
@@ -120,10 +125,10 @@ def test_given_edges_are_the_only_thresholds(base):
         ({"tenure": [2, 1]}, "increasing"),
     ]:
         with pytest.raises(ValueError, match=cause):
-            AWEClassifier(bin_edges=edges).fit(X, y)
+            Model(bin_edges=edges).fit(X, y)
 
 
-@pytest.mark.parametrize("name", BRANCHED)
+@pytest.mark.parametrize("name", BRANCHED_CLASSIFIERS)
 @pytest.mark.parametrize("budget", [3, 50, 1000])
 def test_the_node_budget_holds(name, budget, base):
     assert 1 < make(name, max_nodes=budget).fit(*base).n_nodes_ <= budget
@@ -147,31 +152,44 @@ class Recorder:
         return self.stop
 
 
-@pytest.mark.parametrize("name", BRANCHED)
+@pytest.mark.parametrize("name", HOLDING_OUT_CLASSIFIERS)
 def test_callbacks_see_progress_and_can_stop_it(name, base):
     watching, stopping = Recorder(False), Recorder(True)
     full, cut = (make(name).set_callbacks(callback).fit(*base) for callback in (watching, stopping))
-    assert cut.n_nodes_ < full.n_nodes_
+    assert len(stopping.events) < len(watching.events)
+    assert cut.score(*base) > 0.7
+    if name in BRANCHED_CLASSIFIERS:  # a table that was cut short need not have fewer cells
+        assert cut.n_nodes_ < full.n_nodes_
     for events in (watching.events, stopping.events):
         assert (events[0], events[-1]) == ("setup", "teardown")
         assert events.count("begin") == events.count("end") > 2
 
 
-def test_ctrl_c_stops_a_fit(request):
+@pytest.mark.parametrize(
+    ("name", "slow"),
+    [
+        ("AWEClassifier", {"n_branches": 100_000, "max_nodes": 10**7}),
+        ("AWETableClassifier", {"learning_rate": 1e-3, "n_jobs": 2}),
+    ],
+)
+def test_ctrl_c_stops_a_fit(name, slow, request):
     # A process started in the background ignores the signal.
     before = signal.signal(signal.SIGINT, signal.default_int_handler)
     request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
-    X, y = make_classification(50_000, 20, flip_y=0.3, random_state=0)
-    model = AWEClassifier(n_branches=100_000, max_nodes=10**7)
-    threading.Timer(0.5, _thread.interrupt_main).start()
+    X, y = make_classification(100_000, 40, n_informative=30, n_classes=8, random_state=0)
+    model = make(name, **slow)
+    timer = threading.Timer(0.5, _thread.interrupt_main)
+    request.addfinalizer(timer.cancel)
+    timer.start()
     with pytest.raises(KeyboardInterrupt):
         model.fit(X, y)
     assert not model.__sklearn_is_fitted__()
 
 
-def test_a_large_offset_costs_a_regressor_no_precision(base):
+@pytest.mark.parametrize("Model", [AWERegressor, AWETableRegressor])
+def test_a_large_offset_costs_a_regressor_no_precision(Model, base):
     X, _ = base
-    model = AWERegressor().fit(X, 1e12 + X["tenure"])
+    model = Model().fit(X, 1e12 + X["tenure"])
     assert np.abs(model.predict(X) - 1e12 - X["tenure"]).mean() < 1.5
 
 

@@ -1,5 +1,6 @@
 import gzip
 import io
+import re
 
 import numpy as np
 import pandas as pd
@@ -103,6 +104,28 @@ def test_tasks_unlabelled_rows_and_guarantees(awe, frame):
     )
     assert "Left out 28 rows" in printed
     assert awe_automl.load("m.awe").monotonic_cst == {"tenure": -1}
+
+
+@pytest.mark.parametrize("trials", [0, 2])
+@pytest.mark.parametrize("space", ["tables", "scorecard"])
+def test_a_space_of_tables_trains_a_table_model(space, trials, awe, frame):
+    options = ("--space", space, "--trials", trials, "--decreasing", "tenure", "--no-track")
+    awe("train", "clean.csv", "--target", "status", "--out", "m.awe", *options)
+    model = awe_automl.load("m.awe")
+    assert isinstance(model, awe_automl.AWETableClassifier)
+    assert (model.monotonic_cst, model.validation_.n_rows) == ({"tenure": -1}, 60)
+    printed = pd.read_csv(io.StringIO(awe("predict", "m.awe", "clean.csv")))
+    assert printed["prediction"].tolist() == model.predict(frame).tolist()
+    if space == "scorecard":
+        assert 3 < len(model.scorecard()) <= 1 + model.max_lines
+
+
+def test_a_search_prints_each_familys_score_beside_its_size(awe, frame):
+    printed = awe("train", "clean.csv", "--target", "status", "--trials", 3, "--no-track")
+    assert re.search(r"model +score +spread +lines\n", printed)
+    assert printed.count("(chosen)") == 1
+    for family in ("tables", "lattice", "boost"):
+        assert re.search(rf"{family}, defaults.* -0\.\d+ +0\.\d+ +[\d,]+\n", printed)
 
 
 def test_mistakes_get_one_line(awe, frame):

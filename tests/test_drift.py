@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from awe_automl import drift
-from tests.support import LATTICES, fitted, make_base
+from tests.support import COUNTED, fitted, make_base
 
 
-@pytest.mark.parametrize("name", LATTICES)
+@pytest.mark.parametrize("name", COUNTED)
 def test_only_what_moved_is_flagged(name, base):
     model, _, _ = fitted(name, *base)
     X, _ = make_base(1000, seed=1)

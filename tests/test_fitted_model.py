@@ -13,7 +13,7 @@ from awe_automl import _core, report
 from awe_automl.mlflow.serving import ServedModel
 from awe_automl.model.trees import Route
 from tests import plain_reader
-from tests.support import BRANCHED, LATTICES, fitted, make, outputs
+from tests.support import COUNTED, HOLDING_OUT, TABLES, fitted, make, outputs
 
 
 def mixed_rows(seed, n_rows):
@@ -74,7 +74,7 @@ def test_a_plain_numpy_reader_reproduces_the_model(name, n_classes, parameters, 
     np.testing.assert_array_equal(outputs(awe_automl.load(tmp_path / "m.awe"), new), expected)
 
 
-@pytest.mark.parametrize("name", BRANCHED)
+@pytest.mark.parametrize("name", HOLDING_OUT)
 def test_a_model_with_no_split_is_stored_too(name, tmp_path):
     X, y = pd.DataFrame({"constant": [1.0] * 40}), np.arange(40) % 2
     model = make(name).fit(X, y)
@@ -87,15 +87,19 @@ def test_a_model_with_no_split_is_stored_too(name, tmp_path):
     )
 
 
-@pytest.mark.parametrize("name", LATTICES)
+@pytest.mark.parametrize("name", COUNTED)
 def test_the_model_cannot_be_changed(name, base):
     model = fitted(name, *base)[0].model_
     for part in (model, model.binning, model.binning.features[0], model.predictor, model.target):
         with pytest.raises(dataclasses.FrozenInstanceError):
             part.name = "other"
-    lattice = model.predictor.lattice
+    if name in TABLES:
+        term = model.predictor.terms[0]
+        evidence = (model.predictor.intercept, term.values, term.counts.sums)
+    else:
+        evidence = (model.predictor.lattice.counts.sums, model.predictor.lattice.children)
     arrays = (model.bin_counts.sums, model.binning.features[0].edges, model.calibration.biases)
-    for array in (*arrays, lattice.counts.sums, lattice.children):
+    for array in (*arrays, *evidence):
         with pytest.raises(ValueError, match="read-only"):
             array[0] = 0
 
@@ -122,7 +126,7 @@ def test_an_estimator_replaces_its_model_and_leaves_the_old_one(base):
     assert str(explanation.reasons(0)) == reasons
 
 
-@pytest.mark.parametrize("name", LATTICES)
+@pytest.mark.parametrize("name", COUNTED)
 def test_the_model_alone_predicts_drifts_and_is_reported(name, base):
     estimator, X, _ = fitted(name, *base)
     model = pickle.loads(pickle.dumps(estimator.model_))
@@ -135,7 +139,7 @@ def test_the_model_alone_predicts_drifts_and_is_reported(name, base):
     assert str(copy.deepcopy(explanation).reasons(1)) == str(explanation.reasons(1))
 
 
-@pytest.mark.parametrize("name", LATTICES)
+@pytest.mark.parametrize("name", COUNTED)
 def test_each_call_bins_its_rows_once(name, base, monkeypatch, tmp_path):
     estimator, X, y = fitted(name, *base)
     n_binned, encode = [], _core.encode

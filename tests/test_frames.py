@@ -1,4 +1,5 @@
 import datetime as dt
+import re
 from decimal import Decimal
 
 import numpy as np
@@ -10,15 +11,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import awe_automl
-from awe_automl import AWEBoostClassifier, AWEClassifier, Binner
+from awe_automl import AWEClassifier, AWETableClassifier, Binner
 from awe_automl.data.table import type_table
 from tests.support import (
-    BRANCHED,
-    CLASSIFIERS,
+    COUNTED,
+    COUNTED_CLASSIFIERS,
     ESTIMATORS,
-    LATTICES,
+    HOLDING_OUT,
+    HOLDING_OUT_CLASSIFIERS,
     MODELS,
     SELECTORS,
+    boosted_classifiers,
     fitted,
     make,
     make_base,
@@ -59,9 +62,9 @@ def test_form_batch_threads_order_and_saving_change_nothing(name, seed, tmp_path
     )
     if "n_jobs" in model.get_params():
         assert np.array_equal(outputs(make(name, n_jobs=1).fit(X, y), X), expected)
-    if name in LATTICES:
+    if name in COUNTED:
         assert np.array_equal(outputs(make(name).fit(X.iloc[rows], y.iloc[rows]), X), expected)
-    if name in BRANCHED:
+    if name in HOLDING_OUT:
         assert np.array_equal(outputs(make(name).fit(X.iloc[:, ::-1], y), X), expected)
     path = tmp_path_factory.mktemp("saved") / "model.awe"
     model.save(path)
@@ -80,10 +83,11 @@ def test_threads_change_nothing_where_they_run(name):
     assert np.array_equal(one, three)
 
 
-def test_columns_that_rank_rows_alike_may_come_in_any_order(rng):
+@pytest.mark.parametrize("name", ["AWEClassifier", "AWETableClassifier"])
+def test_columns_that_rank_rows_alike_may_come_in_any_order(name, rng):
     X = pd.DataFrame({"price": rng.uniform(1, 99, 200), "noise": rng.normal(size=200)})
     X["log_price"], y = np.log(X["price"]), X["price"] + 30 * rng.normal(size=200) > 50
-    one, other = (make("AWEClassifier").fit(frame[:60], y[:60]) for frame in (X, X.iloc[:, ::-1]))
+    one, other = (make(name).fit(frame[:60], y[:60]) for frame in (X, X.iloc[:, ::-1]))
     assert np.array_equal(one.predict_proba(X), other.predict_proba(X))
 
 
@@ -128,7 +132,7 @@ def test_a_lost_or_repeated_column_is_named(name, base):
             outputs(model, wrong)
 
 
-@pytest.mark.parametrize("name", [*CLASSIFIERS, "MatchClassifier"])
+@pytest.mark.parametrize("name", [*COUNTED_CLASSIFIERS, "MatchClassifier"])
 @pytest.mark.parametrize(
     "labels",
     [
@@ -163,7 +167,7 @@ def test_bad_targets_say_why(base):
             AWEClassifier().fit(X, labels)
 
 
-@pytest.mark.parametrize("name", CLASSIFIERS)
+@pytest.mark.parametrize("name", COUNTED_CLASSIFIERS)
 def test_dates_are_ordered_in_every_form(name):
     days = pd.Series(pd.date_range("2021-01-01", periods=400)).mask(np.arange(400) % 50 == 0)
     model = make(name).fit(days.to_frame("day"), days > "2021-07-01")
@@ -186,10 +190,13 @@ def test_dates_are_ordered_in_every_form(name):
         model.predict(pd.DataFrame({"day": [5]}))
 
 
-def test_durations_are_ordered_and_printed_as_such():
+@pytest.mark.parametrize("Model", [AWEClassifier, AWETableClassifier])
+def test_durations_are_ordered_and_printed_as_such(
+    Model,
+):
     waits = pd.DataFrame({"wait": pd.to_timedelta(np.arange(200) // 4, "D")})
-    model = AWEClassifier().fit(waits, waits["wait"] > pd.Timedelta(days=20))
-    assert "wait > 20 days" in str(model.explain(waits).reasons(199))
+    model = Model().fit(waits, waits["wait"] > pd.Timedelta(days=20))
+    assert re.search(r"wait > \d\d days:", str(model.explain(waits).reasons(199)))
     assert model.predict(pd.DataFrame({"wait": ["P30DT0H0M0S", "1 days 00:00:00"]})).tolist() == [
         True,
         False,
@@ -218,7 +225,7 @@ def test_close_values_get_distinct_exact_edges(values):
     assert [float(label.split()[-1]) for label in labels[:-1]] == edges[1:-1].tolist()
 
 
-@pytest.mark.parametrize("name", ["AWEClassifier", "AWEBoostClassifier"])
+@pytest.mark.parametrize("name", HOLDING_OUT_CLASSIFIERS)
 def test_useless_columns_do_no_harm_and_are_reported(name, base):
     X, y = base
     junk = X.assign(
@@ -296,10 +303,11 @@ def test_whole_number_column_labels_are_labels(rng):
     np.testing.assert_array_equal(model.predict_proba(X[[2, 1, 0]]), model.predict_proba(X))
 
 
-def test_number_labels_are_labels_everywhere(rng):
+@boosted_classifiers
+def test_number_labels_are_labels_everywhere(Model, rng):
     X, y = make_numbers(rng, 400)
     X.columns = [2, 0, 1]
-    model = AWEBoostClassifier(monotonic_cst={2: 1}).fit(X, y)
+    model = Model(monotonic_cst={2: 1}).fit(X, y)
     assert np.array_equal(model.predict_proba(X[[0, 1, 2]]), model.predict_proba(X))
     assert model.feature_effects(2).equals(model.feature_effects("2"))
     assert model.score(X, y) > 0.78

@@ -19,24 +19,25 @@ from sklearn.model_selection import (
 from awe_automl import (
     AWE_ML,
     AWEBoostClassifier,
-    AWEBoostRegressor,
     AWEClassifier,
     AWERegressor,
     AWESearchCV,
+    AWETableClassifier,
 )
 from awe_automl.data.table import type_table
 from awe_automl.tuning.splits import Splitter
 from tests.reference import meeting
 from tests.support import (
-    BRANCHED,
+    HOLDING_OUT,
+    boosted_classifiers,
+    boosted_regressors,
+    classifiers,
     make,
     make_base,
     make_numbers,
+    regressors,
     task_for,
 )
-
-classifiers = pytest.mark.parametrize("Model", [AWEClassifier, AWEBoostClassifier])
-regressors = pytest.mark.parametrize("Model", [AWERegressor, AWEBoostRegressor])
 
 
 @classifiers
@@ -54,17 +55,19 @@ def test_oversampling_does_not_leak(Model, rng):
     assert Model().fit(X[rows], y[rows]).validation_.scores["roc_auc"] < 0.65
 
 
-def test_a_block_of_identical_rows_does_not_stop_boosting(rng):
+@boosted_classifiers
+def test_a_block_of_identical_rows_does_not_stop_boosting(Model, rng):
     X = pd.DataFrame(rng.normal(size=(10_000, 20)))
     y = X[0] / 2 + X[1] / 2 + X[2] / 2 + rng.logistic(size=len(X)) > 0
     X[:600] = np.nan
-    scores = [AWEBoostClassifier(random_state=s).fit(X, y).validation_.scores for s in range(4)]
+    scores = [Model(random_state=s).fit(X, y).validation_.scores for s in range(4)]
     assert min(s["roc_auc"] for s in scores) > 0.67
 
 
-def test_a_very_rare_class_keeps_its_rate(rng):
+@boosted_classifiers
+def test_a_very_rare_class_keeps_its_rate(Model, rng):
     X, y = rng.normal(size=(50_000, 5)), np.arange(50_000) < 5
-    rate = AWEBoostClassifier().fit(X, y).predict_proba(rng.normal(size=X.shape))[:, 1].mean()
+    rate = Model().fit(X, y).predict_proba(rng.normal(size=X.shape))[:, 1].mean()
     assert 0.5 < rate / y.mean() < 2
 
 
@@ -152,20 +155,22 @@ def test_a_rare_class_keeps_its_rate_in_any_number(Model, n_rare, rng):
     assert 0.4 < rate * len(y) / n_rare < 2.5
 
 
-def test_rare_amounts_among_zeros_keep_their_mean(rng):
+@boosted_regressors
+def test_rare_amounts_among_zeros_keep_their_mean(Model, rng):
     X, y = rng.normal(size=(60_000, 3)), 1000.0 * (np.arange(60_000) < 6)
-    mean = AWEBoostRegressor().fit(X, y).predict(rng.normal(size=X.shape)).mean()
+    mean = Model().fit(X, y).predict(rng.normal(size=X.shape)).mean()
     assert 0.5 < mean / y.mean() < 2
 
 
 @pytest.mark.parametrize("n", [4, 10, 19])
-def test_boosting_on_a_handful_of_rows_is_modest(n, rng):
+@boosted_classifiers
+def test_boosting_on_a_handful_of_rows_is_modest(Model, n, rng):
     y, new = np.arange(n) % 2, rng.normal(size=(500, 5))
-    models = [AWEBoostClassifier().fit(rng.normal(size=(n, 5)), y) for _ in range(10)]
+    models = [Model().fit(rng.normal(size=(n, 5)), y) for _ in range(10)]
     assert (
         np.mean([log_loss(np.arange(500) % 2, model.predict_proba(new)) for model in models]) < 0.73
     )
-    assert AWEBoostClassifier().fit(y[:, None], y).score(y[:, None], y) == 1
+    assert Model().fit(y[:, None], y).score(y[:, None], y) == 1
 
 
 @classifiers
@@ -235,7 +240,7 @@ def test_routed_groups_reach_the_model(rng):
     assert all("groups" in model.validation_.method for model in results["estimator"])
 
 
-@pytest.mark.parametrize("name", BRANCHED)
+@pytest.mark.parametrize("name", HOLDING_OUT)
 def test_given_rows_judge_the_model_and_are_not_counted(name, base):
     (X, y), (X_val, y_val) = task_for(name, *base), task_for(name, *make_base(300, seed=1))
     X_val.loc[:20, ["plan", "charge"]] = ["unseen", np.nan]
@@ -345,9 +350,10 @@ def test_a_tally_says_so_and_groups_overrule_it(rng):
 
 
 @pytest.mark.parametrize("size", [1, 20])
-def test_a_class_that_cannot_be_held_out_keeps_about_its_rate(size, rng):
+@pytest.mark.parametrize("Model", [AWEClassifier, AWETableClassifier])
+def test_a_class_that_cannot_be_held_out_keeps_about_its_rate(Model, size, rng):
     X, groups = rng.normal(size=(2000, 4)), np.arange(2000) // size
-    model = AWEClassifier().fit(X, groups == 0, groups=groups)
+    model = Model().fit(X, groups == 0, groups=groups)
     assert 0.5 < np.median(model.predict_proba(rng.normal(size=X.shape))[:, 1]) * 2000 / size < 2
 
 

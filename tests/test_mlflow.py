@@ -12,17 +12,20 @@ import numpy as np
 import pandas as pd
 import pytest
 import yaml
+from scipy.special import expit
 from sklearn.metrics import log_loss, roc_auc_score
 
 import awe_automl
 from awe_automl import (
     AWEClassifier,
+    AWETableClassifier,
     MatchClassifier,
 )
 from awe_automl.mlflow import load_model, log_model, save_model
 from tests.support import (
     ESTIMATORS,
     ROOT,
+    TABLES,
     fitted,
     make_base,
     make_numbers,
@@ -32,6 +35,8 @@ from tests.support import (
 )
 
 PROBABILITIES = {"output": "probabilities"}
+KINDS = [AWEClassifier, AWETableClassifier]
+kinds = pytest.mark.parametrize("Model", KINDS)
 
 
 def awkward():
@@ -47,10 +52,10 @@ def awkward():
     return X, y
 
 
-@pytest.fixture(scope="module")
-def saved(tmp_path_factory):
+@pytest.fixture(scope="module", params=KINDS)
+def saved(request, tmp_path_factory):
     X, y = awkward()
-    model, folder = AWEClassifier().fit(X, y), tmp_path_factory.mktemp("saved") / "model"
+    model, folder = request.param().fit(X, y), tmp_path_factory.mktemp("saved") / "model"
     save_model(model, folder)
     return model, folder, X
 
@@ -84,7 +89,8 @@ def test_native_pyfunc_and_http_agree(saved):
             for name, value in line.items()
             if name.startswith(("contribution_", "base", "calib"))
         )
-        assert terms == pytest.approx(expected[1].max())
+        in_log_odds = isinstance(model, AWETableClassifier)
+        assert (expit(terms) if in_log_odds else terms) == pytest.approx(expected[1].max())
         assert line["reasons"]
         assert "unseen" in line["notes"][0]
         with pytest.raises(urllib.error.HTTPError, match="400") as caught:
@@ -144,7 +150,7 @@ def test_a_model_folder_has_no_pickle_no_rows_and_no_index_name(saved):
 @pytest.mark.parametrize("name", ESTIMATORS)
 def test_every_estimator_round_trips(name, base, tmp_path):
     model, X, _ = fitted(name, *base)
-    explain = X[:1] if name == "AWE_ML" else None
+    explain = X[:1] if name in ("AWE_ML", *TABLES) else None
     save_model(
         model, tmp_path / "m", include_training_rows=True, explain=explain, input_example=X[:2]
     )
@@ -152,6 +158,7 @@ def test_every_estimator_round_trips(name, base, tmp_path):
     expected = model.predict(X) if hasattr(model, "predict") else model.transform(X)
     assert np.array_equal(mlflow.pyfunc.load_model(str(tmp_path / "m")).predict(X), expected)
     assert (tmp_path / "m/explanations/row_0_combos.csv").exists() == (name == "AWE_ML")
+    assert (tmp_path / "m/explanations/row_0_reasons.csv").exists() == (explain is not None)
 
 
 def test_a_match_model_needs_consent(base, tmp_path):
@@ -161,23 +168,25 @@ def test_a_match_model_needs_consent(base, tmp_path):
 
 def test_log_register_and_load_through_a_server(base, store, tmp_path):
     X, y = base
-    model = AWEClassifier().fit(X.to_numpy(), y)
     options = ("--backend-store-uri", mlflow.get_tracking_uri(), "--workers", 1)
     with server("server", *options, health="health") as address:
         mlflow.set_tracking_uri(address)
-        log_model(model, name="model", registered_model_name="churn")
-        assert "now points" in awe_automl.mlflow.promote("churn", 1, "champion")
-        assert np.array_equal(
-            mlflow.pyfunc.load_model("models:/churn@champion").predict(X.to_numpy()),
-            model.predict(X),
-        )
+        for Model in KINDS:
+            model, name = Model().fit(X.to_numpy(), y), Model.__name__
+            log_model(model, name="model", registered_model_name=name)
+            assert "now points" in awe_automl.mlflow.promote(name, 1, "champion")
+            assert np.array_equal(
+                mlflow.pyfunc.load_model(f"models:/{name}@champion").predict(X.to_numpy()),
+                model.predict(X),
+            )
 
 
 @pytest.mark.parametrize("by_alias", [False, True])
-def test_evaluate_gives_probability_metrics(by_alias, base, store):
+@kinds
+def test_evaluate_gives_probability_metrics(Model, by_alias, base, store):
     X, y = base[0], (base[1] == "churn").astype(int)
     X = X if by_alias else X[["tenure", "charge"]].astype({"tenure": "int8", "charge": "int32"})
-    model = AWEClassifier().fit(X[:300], y[:300])
+    model = Model().fit(X[:300], y[:300])
     uri = log_model(model, name="model", registered_model_name="m").model_uri
     store.set_registered_model_alias("m", "best", 1)
     with mlflow.start_run() as run:
@@ -236,18 +245,20 @@ def test_a_moved_model_predicts_in_a_clean_environment(saved, tmp_path, monkeypa
     assert json.loads(Path("out.json").read_text())["predictions"] == model.predict(X[:20]).tolist()
 
 
-def test_promotion_takes_whole_number_labels(store, rng):
+@kinds
+def test_promotion_takes_whole_number_labels(Model, store, rng):
     X, y = make_numbers(rng, 600)
     for rows in (30, 400):
-        model = AWEClassifier().fit(X[:rows], y[:rows])
+        model = Model().fit(X[:rows], y[:rows])
         awe_automl.mlflow.log_model(model, name="m", registered_model_name="m")
     awe_automl.mlflow.promote("m", 1, "champion")
     assert "version 2" in awe_automl.mlflow.promote("m", 2, "champion", X[400:], y[400:])
 
 
-def test_the_evaluator_takes_the_default_evaluators_settings(store, rng):
+@kinds
+def test_the_evaluator_takes_the_default_evaluators_settings(Model, store, rng):
     X, y = make_numbers(rng, 400)
-    model, weights = AWEClassifier().fit(X[:200], y[:200]), rng.random(400) ** 4
+    model, weights = Model().fit(X[:200], y[:200]), rng.random(400) ** 4
     with mlflow.start_run():
         uri = awe_automl.mlflow.log_model(model, name="m").model_uri
         options = {"default": {"sample_weights": weights, "log_model_explainability": False}}
@@ -266,9 +277,10 @@ def test_promotion_names_pythons_own_remedies(base, store):
     assert "now points" in awe_automl.mlflow.promote("m", 2, "champion", force=True)
 
 
-def test_the_output_parameter_works_with_any_signature(base, tmp_path):
+@kinds
+def test_the_output_parameter_works_with_any_signature(Model, base, tmp_path):
     X, y = base
-    model = AWEClassifier().fit(X, y)
+    model = Model().fit(X, y)
     inferred = mlflow.models.infer_signature(X, params={"unused": 1})
     for name, signature in {"none": False, "inferred": inferred}.items():
         save_model(model, tmp_path / name, signature=signature)
@@ -292,10 +304,11 @@ def test_a_conda_environment_installs_the_archive(as_file, base, tmp_path):
     [[0, 1, 2], [30, 10, 20], pd.MultiIndex.from_product([["a"], ["x", "y", "z"]])],
     ids=str,
 )
-def test_the_pyfunc_takes_any_column_labels(labels, rng, tmp_path):
+@kinds
+def test_the_pyfunc_takes_any_column_labels(Model, labels, rng, tmp_path):
     X, y = make_numbers(rng, 300)
     X = X.set_axis(labels, axis=1)
-    model = AWEClassifier().fit(X, y)
+    model = Model().fit(X, y)
     save_model(model, tmp_path / "m")
     served = mlflow.pyfunc.load_model(str(tmp_path / "m")).predict(X.iloc[:, ::-1], PROBABILITIES)
     assert np.array_equal(served, model.predict_proba(X))
@@ -305,3 +318,35 @@ def test_the_pyfunc_needs_no_identifier(saved):
     model, folder, X = saved
     served = mlflow.pyfunc.load_model(str(folder)).predict(X.drop(columns="email"))
     assert np.array_equal(served, model.predict(X))
+
+
+def test_a_table_regressor_is_served_explained_and_evaluated(base, store):
+    model, X, y = fitted("AWETableRegressor", *base)
+    uri = log_model(model, name="model").model_uri
+    served = mlflow.pyfunc.load_model(uri)
+    assert served.metadata.get_output_schema().input_types() == [mlflow.types.DataType.double]
+    lines = served.predict(X[:9], {"output": "explanation"})
+    parts = lines.filter(regex="^(base_value|contribution_|calibration)")
+    np.testing.assert_allclose(parts.sum(axis=1), model.predict(X[:9]))
+    with mlflow.start_run():
+        result = mlflow.models.evaluate(uri, X.assign(y=y), targets="y", model_type="regressor")
+    assert result.metrics["r2_score"] == pytest.approx(model.score(X, y))
+
+
+def test_an_edited_model_is_logged_with_its_note_and_must_earn_its_alias(base, store):
+    (X, y), (X_test, y_test) = base, make_base(500, seed=1)
+    model = AWETableClassifier(max_order=1).fit(X, y)
+    edited = model.with_effect("plan", "monthly", 5.0, note="by order of the board")
+    for version in (model, edited):
+        uri = log_model(version, registered_model_name="m", explain=X[:1]).model_uri
+    loaded = load_model(uri)
+    assert (loaded.validation_, loaded.model_.predictor.edits[0].note) == (
+        None,
+        "by order of the board",
+    )
+    served = mlflow.pyfunc.load_model(uri).predict(X, PROBABILITIES)
+    assert np.array_equal(served, edited.predict_proba(X))
+    page = Path(mlflow.artifacts.download_artifacts(uri, dst_path="copy"), "report.html")
+    assert "by order of the board" in page.read_text(encoding="utf-8")
+    awe_automl.mlflow.promote("m", 1, "champion")
+    assert "stays on version 1" in awe_automl.mlflow.promote("m", 2, "champion", X_test, y_test)

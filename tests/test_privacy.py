@@ -9,10 +9,11 @@ import pandas as pd
 import pytest
 
 from awe_automl import (
-    AWEBoostClassifier,
     AWEClassifier,
     AWERegressor,
     AWESearchCV,
+    AWETableClassifier,
+    AWETableRegressor,
     Binner,
 )
 from awe_automl.data.table import type_table
@@ -20,10 +21,10 @@ from awe_automl.mlflow import save_model
 from awe_automl.tuning.splits import Splitter
 from tests.reference import meeting
 from tests.support import (
-    BRANCHED_CLASSIFIERS,
+    COUNTED,
     ESTIMATORS,
-    LATTICES,
-    REGRESSORS,
+    HOLDING_OUT_CLASSIFIERS,
+    boosted_classifiers,
     fitted,
     make,
     make_numbers,
@@ -109,17 +110,19 @@ def test_which_columns_are_identifiers(kind, name, rng):
     assert not Binner(categorical_features=[name]).fit(X).ignored_features_
 
 
-def test_a_rule_or_edges_make_a_counter_a_feature(rng):
+@boosted_classifiers
+def test_a_rule_or_edges_make_a_counter_a_feature(Model, rng):
     X = pd.DataFrame({"seq": np.arange(300), "x": rng.normal(size=300)})
     for settings in ({"monotonic_cst": {"seq": 1}}, {"bin_edges": {"seq": [100, 200]}}):
-        assert AWEBoostClassifier(**settings).fit(X, X.seq > 200).score(X, X.seq > 200) > 0.98
+        assert Model(**settings).fit(X, X.seq > 200).score(X, X.seq > 200) > 0.98
 
 
 @pytest.mark.parametrize("n", [300, 2000])
 @pytest.mark.parametrize("name", ["who", "town"])
-def test_survey_weights_do_not_make_a_key_of_what_never_repeats(n, name, rng):
+@pytest.mark.parametrize("Model", [AWEClassifier, AWETableClassifier])
+def test_survey_weights_do_not_make_a_key_of_what_never_repeats(Model, n, name, rng):
     X = pd.DataFrame({name: [f"w{row}" for row in range(n)], "sex": rng.choice(["m", "f"], n)})
-    model = AWEClassifier().fit(X, rng.integers(0, 2, n), rng.integers(500, 2000, n))
+    model = Model().fit(X, rng.integers(0, 2, n), rng.integers(500, 2000, n))
     assert model.ignored_features_ == ({"who": "identifier"} if name == "who" else {})
     assert model.validation_.scores["roc_auc"] < 0.6
 
@@ -136,7 +139,7 @@ def test_no_estimator_stores_or_needs_an_identifier(name, base, tmp_path):
     assert np.array_equal(outputs(model, X), outputs(model, marked))
 
 
-@pytest.mark.parametrize("name", BRANCHED_CLASSIFIERS)
+@pytest.mark.parametrize("name", HOLDING_OUT_CLASSIFIERS)
 def test_a_repeated_identifier_serves_as_the_groups(name, rng):
     X = pd.DataFrame(
         {"height": rng.normal(size=100)[WHO], "x": rng.normal(size=N), "patient_id": WHO}
@@ -160,7 +163,7 @@ def test_two_identifiers_are_both_kept_whole(rng):
         assert not set(household[training]) & set(household[held_out])
 
 
-@pytest.mark.parametrize("name", LATTICES)
+@pytest.mark.parametrize("name", COUNTED)
 def test_a_stray_word_among_numbers_is_not_stored(name, base, tmp_path):
     X, y = base
     X["charge"] = (
@@ -182,12 +185,12 @@ def payroll(rng):
     return X, (1000.0 * X.age + 60_000 * (X.title == "CEO")).rename("salary")
 
 
-@pytest.mark.parametrize("name", LATTICES)
+@pytest.mark.parametrize("name", COUNTED)
 @pytest.mark.parametrize("weight", [1, 700])
 def test_no_sentence_is_about_fewer_than_ten_rows(name, weight, rng):
     X, y = payroll(rng)
     weights = {} if name == "AWE_ML" else {"sample_weight": weight * (1 + (X.index % 3 == 0))}
-    model = make(name).fit(X, y if name in REGRESSORS else y > 50_000, **weights)
+    model = make(name).fit(X, y if "Regressor" in name else y > 50_000, **weights)
     explanation = model.explain(X)
     for reasons in [
         model.top_combinations(20),
@@ -198,10 +201,10 @@ def test_no_sentence_is_about_fewer_than_ten_rows(name, weight, rng):
     assert "CEO" not in model.report(explain=X[1:3]) + str(model.describe())
 
 
-@pytest.mark.parametrize("name", ["AWERegressor", "AWE_ML"])
+@pytest.mark.parametrize("name", ["AWERegressor", "AWETableRegressor", "AWE_ML"])
 def test_nothing_served_or_logged_is_about_fewer_than_ten_rows(name, rng, tmp_path):
     X, y = payroll(rng)
-    model = make(name).fit(X, y if name in REGRESSORS else y > 50_000)
+    model = make(name).fit(X, y if "Regressor" in name else y > 50_000)
     save_model(model, tmp_path / "m", explain=X[:3])
     for path in (tmp_path / "m" / "explanations").glob("*.csv"):
         table = pd.read_csv(path)
@@ -214,7 +217,8 @@ def test_nothing_served_or_logged_is_about_fewer_than_ten_rows(name, rng, tmp_pa
 
 
 @pytest.mark.parametrize("marked", [False, True])
-def test_one_person_with_many_rows_is_not_shown(marked, rng):
+@pytest.mark.parametrize("Model", [AWERegressor, AWETableRegressor])
+def test_one_person_with_many_rows_is_not_shown(Model, marked, rng):
     X, y = payroll(rng)
     X["pay_grade"] = rng.normal(size=300)
     months = np.repeat(X.index, 12)
@@ -223,7 +227,7 @@ def test_one_person_with_many_rows_is_not_shown(marked, rng):
         if marked
         else X.loc[months]
     )
-    model = AWERegressor().fit(rows, y[months])
+    model = Model().fit(rows, y[months])
     assert model.explain(rows).reasons(0, 20)["n"].min() >= 120
     assert "CEO" not in model.report()
 

@@ -6,7 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from tests.support import MODELS, ROOT, fitted, make_base, outputs, run_python
+from awe_automl import distributed
+from tests.support import MODELS, ROOT, TABLES, fitted, make, make_base, outputs, run_python
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -18,12 +19,16 @@ def test_threads_can_predict_at_once(name):
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
-def test_a_forked_process_can_predict():
-    model, X, _ = fitted("AWEClassifier", *make_base(20_000))
+@pytest.mark.parametrize("name", ["AWEClassifier", "AWETableClassifier"])
+def test_a_forked_process_can_fit_and_predict(name):
+    model, X, y = fitted(name, *make_base(20_000))
     expected = model.predict_proba(X)
-    child = multiprocessing.get_context("fork").Process(
-        target=lambda: os._exit(not np.array_equal(model.predict_proba(X), expected))
-    )
+
+    def repeat():
+        results = model.predict_proba(X), model.fit(X, y).predict_proba(X)
+        os._exit(not all(np.array_equal(result, expected) for result in results))
+
+    child = multiprocessing.get_context("fork").Process(target=repeat)
     child.start()
     child.join(60)
     assert child.exitcode == 0
@@ -62,3 +67,9 @@ print(_core.vector_path(), hashlib.sha256(b"".join(map(bytes, results))).hexdige
     ]
     assert runs[0][0] == "portable"
     assert len({digest for _, digest in runs}) == 1
+
+
+@pytest.mark.parametrize("name", TABLES)
+def test_a_table_model_is_not_fitted_on_many_machines(name):
+    with pytest.raises(TypeError, match=f"AWERegressor add up; got {name}.*its own fit"):
+        distributed.fit(make(name), None, "y")

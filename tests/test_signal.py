@@ -9,19 +9,20 @@ from sklearn.metrics import log_loss, roc_auc_score
 
 from awe_automl import (
     AWEBoostClassifier,
-    AWEBoostRegressor,
     AWEClassifier,
     AWERegressor,
     AWESearchCV,
+    AWETableClassifier,
     Binner,
 )
 from tests.reference import meeting
 from tests.support import (
+    boosted_classifiers,
+    boosted_regressors,
+    classifiers,
     make_numbers,
+    regressors,
 )
-
-classifiers = pytest.mark.parametrize("Model", [AWEClassifier, AWEBoostClassifier])
-regressors = pytest.mark.parametrize("Model", [AWERegressor, AWEBoostRegressor])
 
 
 @pytest.mark.parametrize(
@@ -30,6 +31,8 @@ regressors = pytest.mark.parametrize("Model", [AWERegressor, AWEBoostRegressor])
         (AWEClassifier, 300, 20_000, 0.59),
         (AWEClassifier, 6000, 120_000, 0.82),
         (AWEBoostClassifier, 6000, 120_000, 0.82),
+        (AWETableClassifier, 300, 20_000, 0.59),
+        (AWETableClassifier, 6000, 120_000, 0.82),
     ],
 )
 def test_a_column_of_many_levels_is_used(Model, levels, n, auc, rng):
@@ -120,10 +123,11 @@ def test_a_few_heavy_rows_spare_the_rest_and_are_counted(Model, rng):
 
 
 @pytest.mark.filterwarnings("ignore:y is far outside")
-def test_one_mistyped_target_spares_the_typical_row(rng):
+@boosted_regressors
+def test_one_mistyped_target_spares_the_typical_row(Model, rng):
     X = pd.DataFrame(rng.random((10_000, 5)))
     y = 1000 + 8000 * X[0] * X[1] + rng.normal(size=len(X)) * 100
-    model = AWEBoostRegressor().fit(X, y.mask(X.index == 0, 9_999_999))
+    model = Model().fit(X, y.mask(X.index == 0, 9_999_999))
     assert np.median(abs(model.predict(X) - y)) < 400
 
 
@@ -159,18 +163,20 @@ def test_added_rows_can_widen_that_range(rng):
     assert model.predict(X).mean() == pytest.approx(50.5, abs=2)
 
 
-def test_a_monotonic_rule_covers_a_declared_level_that_training_lacks(rng):
+@boosted_regressors
+def test_a_monotonic_rule_covers_a_declared_level_that_training_lacks(Model, rng):
     grades = pd.CategoricalDtype(list("ABCDE"), ordered=True)
     codes = rng.integers(0, 4, 400)
     X = pd.DataFrame({"grade": pd.Categorical.from_codes(codes, dtype=grades)})
-    model = AWEBoostRegressor(monotonic_cst={"grade": 1}).fit(X, 10.0 * codes)
+    model = Model(monotonic_cst={"grade": 1}).fit(X, 10.0 * codes)
     assert (np.diff(model.predict(pd.DataFrame({"grade": list("ABCDE")}, dtype=grades))) >= 0).all()
 
 
-def test_a_monotonic_rule_follows_the_order_of_an_ordered_target(rng):
+@boosted_classifiers
+def test_a_monotonic_rule_follows_the_order_of_an_ordered_target(Model, rng):
     X, y = make_numbers(rng, 600)
     y = pd.Series(pd.Categorical.from_codes(y, ["low", "high"], ordered=True))
-    assert AWEBoostClassifier(monotonic_cst={"a": 1}).fit(X, y).score(X, y) > 0.78
+    assert Model(monotonic_cst={"a": 1}).fit(X, y).score(X, y) > 0.78
 
 
 def test_an_ordered_target_keeps_its_order_through_a_search(rng):
@@ -182,10 +188,11 @@ def test_an_ordered_target_keeps_its_order_through_a_search(rng):
 
 
 @pytest.mark.parametrize("present", [[0, 1], [0, 2, 4], [3, 4]])
-def test_a_monotonic_rule_covers_levels_that_are_absent_anywhere(present, rng):
+@boosted_regressors
+def test_a_monotonic_rule_covers_levels_that_are_absent_anywhere(Model, present, rng):
     grades = pd.CategoricalDtype(range(5), ordered=True)
     X = pd.DataFrame({"grade": rng.choice(present, 300)}).astype(grades)
-    model = AWEBoostRegressor(monotonic_cst={"grade": -1}).fit(X, -X.grade.astype(float))
+    model = Model(monotonic_cst={"grade": -1}).fit(X, -X.grade.astype(float))
     assert (np.diff(model.predict(pd.DataFrame({"grade": range(5)}))) <= 0).all()
     assert "grade" in model.report()
 

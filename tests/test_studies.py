@@ -11,6 +11,7 @@ from optuna.storages.journal import JournalFileBackend, JournalStorage
 from sklearn.metrics import fbeta_score, make_scorer
 
 from awe_automl import AWEBoostClassifier, AWEClassifier, AWESearchCV
+from awe_automl.tuning import suggest
 from tests.support import ROOT, make_numbers
 
 
@@ -179,3 +180,21 @@ def test_a_stored_study_takes_a_nameless_metric_of_decision_scores(base, tmp_pat
     )
     assert search.fit(*base).best_score_ > 0.7
     assert len(search.fit(*base).study_.trials) == 2
+
+
+def test_a_study_of_the_first_release_goes_on_to_try_tables(base, tmp_path):
+    storage = shutil.copy(ROOT / "tests" / "stored_models" / "studies.v1.log", tmp_path)
+    search = AWESearchCV(n_trials=14, storage=storage, study_name="default").fit(*base)
+    assert search.cv_results_["family"][:4] == ["lattice", "boost", "lattice", "tables"]
+    assert "FAIL" not in search.cv_results_["state"]
+    sizes = search.leaderboard_.set_index("model")["lines"]
+    assert sizes.isna()[["lattice, defaults", "tables, defaults"]].tolist() == [True, False]
+    assert not any("family" in name for name in search.parameter_importances())
+    assert "tables, defaults" in search.report()
+
+
+def test_a_study_of_your_own_goes_on_when_a_space_gains_a_family():
+    study = optuna.create_study(sampler=optuna.samplers.RandomSampler(0))
+    suggest(study.ask(), {"space": {"choose": ["lattice", "boost"]}})
+    families = {suggest(study.ask(), "auto")["family"] for _ in range(30)}
+    assert families == {"tables", "lattice", "boost"}

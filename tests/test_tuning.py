@@ -16,7 +16,15 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import awe_automl
-from awe_automl import AWE_ML, AWEBoostClassifier, AWEClassifier, AWERegressor, AWESearchCV, _core
+from awe_automl import (
+    AWE_ML,
+    AWEBoostClassifier,
+    AWEClassifier,
+    AWERegressor,
+    AWESearchCV,
+    AWETableClassifier,
+    _core,
+)
 from awe_automl.tuning import load_space, suggest
 from awe_automl.tuning.scoring import Metric
 from tests.support import ROOT, make_base, make_numbers, task_for
@@ -50,7 +58,7 @@ def test_published_space_follows_the_authors_advice():
         depths, widths = {1: ((6, 8), (1, 4)), 2: ((4, 6), (4, 10))}[p["max_fully_connected_depth"]]
         assert depths[0] <= p["max_depth"] <= depths[1]
         assert widths[0] <= p["features_per_node"] <= widths[1]
-    assert suggest(study.ask(), "auto")["family"] in ("lattice", "boost")
+    assert suggest(study.ask(), "auto")["family"] in ("tables", "lattice", "boost")
 
 
 @pytest.mark.parametrize(
@@ -78,7 +86,12 @@ def test_reuse_changes_no_score(estimator, space, base):
         .fit(*base)
         .cv_results_
     )
-    kinds = {"published": AWE_ML, "lattice": AWEClassifier, "boost": AWEBoostClassifier}
+    kinds = {
+        "tables": AWETableClassifier,
+        "published": AWE_ML,
+        "lattice": AWEClassifier,
+        "boost": AWEBoostClassifier,
+    }
     for line in np.flatnonzero(np.array(results["state"]) == "COMPLETE"):
         plain = cross_val_score(
             kinds[results["family"][line]](**results["params"][line]),
@@ -102,7 +115,12 @@ def test_what_the_user_set_stays_and_rules_families_out(base):
     assert "param_max_depth" not in results.cv_results_
     assert set(results.cv_results_["family"]) == {"lattice", "boost"}
     bound = AWEBoostClassifier(monotonic_cst={"tenure": 1})
-    assert set(AWESearchCV(bound, n_trials=4, cv=2).fit(*base).cv_results_["family"]) == {"boost"}
+    search = AWESearchCV(bound, n_trials=4, cv=2).fit(*base)
+    assert set(search.cv_results_["family"]) == {"tables", "boost"}
+    assert search.best_estimator_.monotonic_cst == {"tenure": 1}
+    short = AWESearchCV(AWETableClassifier(max_lines=12), n_trials=4, cv=2).fit(*base)
+    assert set(short.cv_results_["family"]) == {"tables"}
+    assert max(short.best_estimator_.n_nodes_, *short.cv_results_["lines"]) <= 12
     with pytest.raises(ValueError, match="monotonic_cst"):
         AWESearchCV(bound, "lattice").fit(*base)
 
@@ -218,7 +236,7 @@ def test_groups_weights_and_baselines(base):
     scores = search.fit(X, y, groups=X["tenure"] % 7).leaderboard_.set_index("model")["score"]
     assert scores["constant"] < scores["by_plan"] < scores["lattice, defaults"]
     weighted = AWESearchCV(n_trials=2).fit(X, y, np.arange(500) % 3, groups=X["tenure"] % 7)
-    assert weighted.explain(X).combinations(0)["n"].max() == (np.arange(500) % 3).sum()
+    assert weighted.feature_effects("plan")["n"].sum() == (np.arange(500) % 3).sum()
 
 
 def test_ctrl_c_keeps_the_best_so_far(base):
@@ -232,7 +250,9 @@ def test_ctrl_c_keeps_the_best_so_far(base):
 
 
 def test_a_budget_too_small_for_a_trial_still_gives_a_model(base):
-    assert AWESearchCV(time_budget=1e-6).fit(*base).score(*base) > 0.8
+    search = AWESearchCV(time_budget=1e-6).fit(*base)
+    assert isinstance(search.best_estimator_, AWETableClassifier)
+    assert search.score(*base) > 0.8
 
 
 def test_trials_run_through_joblib(base):
@@ -289,7 +309,9 @@ def test_failed_trials_always_warn_and_only_failures_raise(base):
 def test_a_number_of_folds_gives_scikit_learns_own(estimator, base):
     X, y = task_for(type(estimator).__name__, *base)
     scoring = "accuracy" if isinstance(estimator, AWEClassifier) else "r2"
-    results = AWESearchCV(estimator, n_trials=1, cv=4, scoring=scoring).fit(X, y).cv_results_
+    results = (
+        AWESearchCV(estimator, "lattice", n_trials=1, cv=4, scoring=scoring).fit(X, y).cv_results_
+    )
     ours = [results[f"split{fold}_test_score"][0] for fold in range(4)]
     np.testing.assert_allclose(ours, cross_val_score(estimator, X, y, cv=4, scoring=scoring))
     assert 0 < results["mean_fit_time"][0] + results["mean_score_time"][0] < results["seconds"][0]

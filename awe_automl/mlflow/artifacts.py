@@ -83,9 +83,8 @@ def write_artifacts(source: Any, folder: Path, explain: Any) -> None:
         (folder / "bins.json").write_text(document, encoding="utf-8")
     if not has_counts(source):
         if explain is not None:
-            raise TypeError(
-                f"explain needs a lattice model; got {type(estimator_of(source)).__name__}."
-            )
+            kind = type(estimator_of(source)).__name__
+            raise TypeError(f"explain needs a table or lattice model; got {kind}.")
         return
     tables = folder / "explanations"
     tables.mkdir()

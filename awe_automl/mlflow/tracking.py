@@ -164,7 +164,8 @@ class TrialTracker:
             self._experiment_id, start, tags, f"trial {trial.number}"
         ).info.run_id
         try:
-            metrics = _metrics({"score": trial.value, "training_score": record["train_score"]})
+            scores = {"score": trial.value, "training_score": record["train_score"]}
+            metrics = _metrics(scores | {"lines": record["lines"]})
             client.log_batch(
                 run_id, metrics, _params({"family": record["family"], **record["parameters"]})
             )
@@ -198,6 +199,17 @@ def _log_figure(run_id: str, plot: Any, name: str, width: float, height: float) 
     )
 
 
+def _family_bests(leaderboard: pd.DataFrame) -> dict[str, float]:
+    """Each family's best score, and the size of the model that made it."""
+    bests = leaderboard[leaderboard["family"] != ""].drop_duplicates("family")
+    return {
+        f"{best['family']}.{name}": best[name]
+        for best in bests.to_dict("records")
+        for name in ("score", "lines")
+        if pd.notna(best[name])
+    }
+
+
 def _log_search(run_id: str, search: Any) -> None:
     from awe_automl.report.page import search_figures
 
@@ -206,7 +218,7 @@ def _log_search(run_id: str, search: Any) -> None:
         for name, value in {"family": search.best_family_, **search.best_params_}.items()
     }
     metrics = {"best_score": search.best_score_, "n_trials": len(search.cv_results_["number"])}
-    log_values(run_id, _parameters_of(search) | best, metrics)
+    log_values(run_id, _parameters_of(search) | best, metrics | _family_bests(search.leaderboard_))
     MlflowClient().log_text(
         run_id, csv_bytes(search.leaderboard_).decode(), "search/leaderboard.csv"
     )

@@ -11,11 +11,13 @@ import awe_automl
 from awe_automl.data import show_few
 from awe_automl.estimators.base import AWEEstimator
 from awe_automl.parameters import changed_parameters, check_parameters
+from awe_automl.tuning.choosing import PREFERRED_FAMILY
 from awe_automl.tuning.folds import last_step
 from awe_automl.tuning.results import record_of, storable
 from awe_automl.tuning.spaces import Space, SpaceLike, load_space
 
 _CLASSES = {
+    "tables": ("AWETableClassifier", "AWETableRegressor"),
     "lattice": ("AWEClassifier", "AWERegressor"),
     "boost": ("AWEBoostClassifier", "AWEBoostRegressor"),
     "published": ("AWE_ML", None),
@@ -77,14 +79,17 @@ def _member(family: str, estimator: Any, settled: dict[str, Any]) -> Any:
 
 
 def families_for(estimator: Any, space: SpaceLike, weighted: bool) -> list[Family]:
-    """The families that a search may try, the estimator's own first."""
+    """The families that a search may try, in order: tables, the estimator's own, the rest."""
     given_family, settled = family_of(estimator), changed_parameters(estimator)
     if isinstance(estimator, AWEEstimator):
         check_parameters(estimator)
     if space == "auto" and given_family in ("published", "match"):
         space = given_family
     families, refusals = [], []
-    for part in sorted(load_space(space), key=lambda part: part.family != given_family):
+    for part in sorted(
+        load_space(space),
+        key=lambda part: (part.family != PREFERRED_FAMILY, part.family != given_family),
+    ):
         if part.family and given_family is None:
             raise ValueError(
                 "The search space is for awe_automl's own estimators. For "

@@ -162,6 +162,7 @@ class Outcome:
     scores: list[float] = field(default_factory=list)
     fit_seconds: list[float] = field(default_factory=list)  # for each fold
     score_seconds: list[float] = field(default_factory=list)
+    sizes: list[int] = field(default_factory=list)  # of each fold's model, if it has one
     train_score: float | None = None
     threshold: float | None = None
     refit_seconds: float = 0.0  # an estimate
@@ -205,6 +206,8 @@ def evaluate(
             table += [part.score(model, metric) for part in fold.validation]
             outcome.fit_seconds.append(fit_seconds)
             outcome.score_seconds.append(time.monotonic() - start - fit_seconds)
+            if isinstance(last := last_step(model)[1], LatticeEstimator):
+                outcome.sizes.append(last.n_nodes_)
             if not np.isfinite(table).all():
                 raise ValueError(
                     f"{metric.name} is undefined on a fold. Use fewer folds, or another scoring."

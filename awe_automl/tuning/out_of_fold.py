@@ -25,7 +25,7 @@ def _predictions(model: Any, part: Rows, target: Target) -> Floats:
 
 
 def _validate_on_folds(estimator: Any, folds: list[Fold], classes: Any, method: str) -> Validation:
-    """`estimator` is a lattice estimator, and `classes` is None for a number."""
+    """`estimator` is a `LatticeEstimator`, and `classes` is None for a number."""
     target = Number() if classes is None else Classes(classes, estimator.decision_threshold)
     predictions, parts = [], [part for fold in folds for part in fold.validation]
     for fold in folds:

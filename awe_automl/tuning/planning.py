@@ -15,7 +15,7 @@ from optuna.trial import FixedTrial, FrozenTrial
 
 from awe_automl.tuning.families import Family
 from awe_automl.tuning.identity import digest
-from awe_automl.tuning.spaces import Parameter
+from awe_automl.tuning.spaces import Parameter, family_choice
 
 # Growth is the dear part of a trial, so this many further trials only weigh a lattice differently.
 _REWEIGHS = 20
@@ -177,7 +177,7 @@ class Planner:
         """Give a trial one of the listed plans."""
         self.sampler.explores = False
         if plan.point is None:
-            self._choose_family(trial, {"family": plan.family.name})
+            self._choose_family(trial, plan.family)
         else:
             self._sample(trial, plan.point)
         return plan
@@ -191,7 +191,7 @@ class Planner:
 
     def _reweigh(self, trial: Trial, previous: Plan) -> Plan:
         """Keep the shape of the previous plan's lattice, and draw the other parameters."""
-        family = self._choose_family(trial, {"family": previous.family.name})
+        family = self._choose_family(trial, previous.family)
         n_reweighs = previous.n_reweighs + 1
         self.sampler.fixed = previous.shape or {}
         self.sampler.explores = n_reweighs % _REWEIGHS_A_TPE_TURN != 0
@@ -203,18 +203,19 @@ class Planner:
             family, previous.parameters | values, shape=previous.shape, n_reweighs=n_reweighs
         )
 
-    def _choose_family(self, trial: Trial, fixed: dict[str, Any]) -> Family:
-        self.sampler.fixed = fixed
+    def _choose_family(self, trial: Trial, given: Family | None) -> Family:
+        """Record the `given` family in the trial, or else draw one."""
         by_name = {family.name: family for family in self.families}
-        return (
-            by_name[trial.suggest_categorical("family", list(by_name))]
-            if len(by_name) > 1
-            else self.families[0]
-        )
+        if len(by_name) == 1:
+            return self.families[0]
+        choice = family_choice(trial, list(by_name))
+        self.sampler.fixed = {} if given is None else {choice: given.name}
+        return by_name[trial.suggest_categorical(choice, list(by_name))]
 
     def _sample(self, trial: Trial, fixed: dict[str, Any]) -> Plan:
-        only = {"family": self.open_families[0].name} if len(self.open_families) == 1 else {}
-        family = self._choose_family(trial, only | fixed)
+        only = self.open_families[0] if len(self.open_families) == 1 else None
+        family = self._choose_family(trial, only)
+        self.sampler.fixed = fixed
         values = family.space.suggest(trial, family.settled, family.prefix)
         reweighed = {
             family.prefix + parameter.name

@@ -1,4 +1,4 @@
-"""Reads a study's trials: which to keep, when to prune, and the tables of results."""
+"""Reads a study's trials: when to prune, and the tables of results."""
 
 from collections.abc import Callable
 from typing import Any, TypedDict
@@ -9,6 +9,7 @@ import pandas as pd
 from optuna.trial import FrozenTrial, TrialState
 
 from awe_automl.data import Floats
+from awe_automl.tuning.spaces import is_family_choice
 
 RECORD_KEY = "awe"  # the trial's attribute that holds its `TrialRecord`
 # The notes of trials that were cut short through no fault of their parameters.
@@ -37,6 +38,7 @@ class TrialRecord(TypedDict, total=False):
     fit_seconds: list[float]  # for each fold
     score_seconds: list[float]
     train_score: float | None
+    lines: int | None  # the mean size of the folds' models, if they have one
     refit_seconds: float  # an estimate
     note: str  # why it failed or was pruned; empty if it completed
 
@@ -60,7 +62,8 @@ def completed(trials: list[FrozenTrial]) -> list[FrozenTrial]:
     return sorted(done, key=lambda trial: -(trial.value or 0))
 
 
-def _scores(trials: list[FrozenTrial]) -> Floats:
+def fold_scores(trials: list[FrozenTrial]) -> Floats:
+    """(trials, held-out parts), of completed trials."""
     return np.array([record_of(trial)["scores"] for trial in trials])
 
 
@@ -68,32 +71,18 @@ def pruning_bars(ranked: list[FrozenTrial]) -> list[float]:
     """After each fold, the mean that a trial needs in order to go on: the worst of the leaders'."""
     if len(ranked) < _N_LEADERS:
         return []
-    scores = _scores(ranked[:_N_LEADERS])
+    scores = fold_scores(ranked[:_N_LEADERS])
     bars: list[float] = (
         (scores.cumsum(axis=1) / np.arange(1, scores.shape[1] + 1)).min(axis=0).tolist()
     )
     return bars
 
 
-def winner(ranked: list[FrozenTrial]) -> FrozenTrial:
-    """The best trial that beats the best defaults by more than noise, or else those defaults."""
-    default = next((trial for trial in ranked if record_of(trial)["is_default"]), None)
-    if default is None or len(record_of(default)["scores"]) < 2 or len(ranked) < 2:
-        return ranked[0]
-    rivals = [trial for trial in ranked if trial is not default]
-    gains = _scores(rivals) - record_of(default)["scores"]
-    errors = gains.std(axis=1, ddof=1) / np.sqrt(gains.shape[1])
-    # A few folds measure an error badly, so none counts as smaller than the typical one. And the
-    # more trials there are, the further the best of them gets by luck.
-    margins = np.maximum(errors, np.median(errors)) * np.sqrt(1 + np.log(len(rivals)))
-    clear = gains.mean(axis=1) > margins
-    return rivals[int(clear.argmax())] if clear.any() else default
-
-
 def importances(trials: list[FrozenTrial], family: str) -> dict[str, float]:
     """How much each parameter sets a family's best trials apart; empty with too few trials."""
     of_family = [trial for trial in completed(trials) if record_of(trial)["family"] == family]
-    names = max((set(trial.params) for trial in of_family), key=len, default=set()) - {"family"}
+    drawn = max((trial.params for trial in of_family), key=len, default={})
+    names = {name for name in drawn if not is_family_choice(name)}
     sampled = [trial for trial in of_family if names <= trial.params.keys()]
     if len(sampled) < _LEAST_SAMPLED_TRIALS or not names:
         return {}
@@ -156,6 +145,7 @@ def cv_results(
         "family": [record["family"] for record in records],
         **_parameter_columns(list(map(parameters_of, trials))),
         **_score_columns(trials, n_splits),
+        "lines": np.array([record.get("lines") for record in records], dtype=float),
         **_time_columns("fit", [record.get("fit_seconds") for record in records]),
         **_time_columns("score", [record.get("score_seconds") for record in records]),
         "seconds": np.array(
@@ -171,17 +161,22 @@ def leaderboard(
     baselines: dict[str, list[float]],
     parameters_of: ParameterReader,
 ) -> pd.DataFrame:
-    """The best few trials, each family's defaults and the baselines, best first."""
-    lines = []
+    """The best few trials, each family's best and its defaults, and the baselines; best first."""
+    entries: list[tuple[str, list[float], int | None, bool, dict[str, Any], str]] = []
+    families = set()
     for rank, trial in enumerate(ranked):
-        record = record_of(trial)
-        if rank < _N_BEST_SHOWN or record["is_default"] or trial.number == chosen:
-            which = "defaults" if record["is_default"] else f"trial {trial.number}"
-            name = f"{record['family']}, {which}"
-            lines.append((name, record["scores"], trial.number == chosen, parameters_of(trial)))
-    lines += [(name, scores or [np.nan], False, {}) for name, scores in baselines.items()]
+        record, is_chosen = record_of(trial), trial.number == chosen
+        family, is_default = record["family"], record["is_default"]
+        if rank < _N_BEST_SHOWN or is_default or is_chosen or family not in families:
+            name = f"{family}, " + ("defaults" if is_default else f"trial {trial.number}")
+            size = record.get("lines")
+            entries.append((name, record["scores"], size, is_chosen, parameters_of(trial), family))
+        families.add(family)
+    entries += [
+        (name, scores or [np.nan], None, False, {}, "") for name, scores in baselines.items()
+    ]
     table = pd.DataFrame(
-        [(name, np.mean(scores), np.std(scores), *rest) for name, scores, *rest in lines],
-        columns=["model", "score", "std", "chosen", "parameters"],
-    )
+        [(name, np.mean(scores), np.std(scores), *rest) for name, scores, *rest in entries],
+        columns=["model", "score", "std", "lines", "chosen", "parameters", "family"],
+    ).astype({"lines": float})
     return table.sort_values("score", ascending=False, kind="stable", ignore_index=True)

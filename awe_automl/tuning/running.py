@@ -12,6 +12,7 @@ from joblib import Parallel, delayed
 from optuna.trial import FrozenTrial, TrialState
 
 from awe_automl.tuning import results
+from awe_automl.tuning.choosing import winner
 from awe_automl.tuning.claims import Claims
 from awe_automl.tuning.folds import Fold, Outcome, evaluate, fresh_copies
 from awe_automl.tuning.planning import Plan, Planner
@@ -70,6 +71,7 @@ def _record(plan: Plan, outcome: Outcome) -> results.TrialRecord:
         "fit_seconds": outcome.fit_seconds,
         "score_seconds": outcome.score_seconds,
         "train_score": outcome.train_score,
+        "lines": round(sum(outcome.sizes) / len(outcome.sizes)) if outcome.sizes else None,
         "refit_seconds": outcome.refit_seconds,
         "note": f"{type(error).__name__}: {error}" if error else outcome.stopped or "",
     }
@@ -123,7 +125,7 @@ class Runner:
         """The seconds that must follow the trials, if the winner stays the same."""
         if not ranked:
             return 0.0
-        return results.record_of(results.winner(ranked))["refit_seconds"] * self.closing_cost
+        return results.record_of(winner(ranked))["refit_seconds"] * self.closing_cost
 
     def _seconds_left(self) -> float:
         return self.deadline - time.monotonic()

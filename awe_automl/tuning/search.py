@@ -49,11 +49,13 @@ from awe_automl.parameters import (
 )
 from awe_automl.tuning import first_studies, results
 from awe_automl.tuning.baselines import baseline_estimators
+from awe_automl.tuning.choosing import winner
 from awe_automl.tuning.families import Family, families_for
 from awe_automl.tuning.folds import Fold, Rows, evaluate, make_folds
 from awe_automl.tuning.identity import identity_of
 from awe_automl.tuning.out_of_fold import FoldScores
 from awe_automl.tuning.planning import GuidedSampler, Planner
+from awe_automl.tuning.refitting import refit
 from awe_automl.tuning.running import Runner, TrialCallback, budget_end
 from awe_automl.tuning.scoring import Metric
 from awe_automl.tuning.snapshots import snapshot_of, study_from
@@ -62,19 +64,10 @@ from awe_automl.tuning.splits import Layout, Splitter
 from awe_automl.tuning.storage import claim_study, open_study
 
 _DEFAULT_TRIALS = 20
-# A refit may pass the budget by this share of it and these seconds, before its growth is cut short.
-_GRACE_SHARE, _GRACE_SECONDS = 0.04, 0.3
 _FORWARDED = (
-    *(
-        "classes_",
-        "model_",
-        "n_features_in_",
-        "feature_names_in_",
-        "feature_importances_",
-        "explain",
-        "describe",
-    ),
-    *("feature_effects", "feature_pairs", "top_combinations", "validate", "neighbors"),
+    *("classes_", "model_", "n_features_in_", "feature_names_in_", "feature_importances_"),
+    *("explain", "describe", "feature_effects", "feature_pairs", "top_combinations", "validate"),
+    *("neighbors", "intercept_", "terms_", "table", "scorecard"),
 )
 
 
@@ -84,19 +77,6 @@ def _base_of(search: Any) -> Any:
 
 def _best_has(method: str) -> Any:
     return lambda search: hasattr(getattr(search, "best_estimator_", _base_of(search)), method)
-
-
-class _StopAt:
-    """A scikit-learn callback that ends growth at a deadline, and so leaves a smaller model."""
-
-    def __init__(self, deadline: float) -> None:
-        self.deadline = deadline
-
-    def setup(self, estimator: Any, context: Any) -> None: ...
-    def teardown(self, estimator: Any, context: Any) -> None: ...
-    def on_fit_task_begin(self, estimator: Any, context: Any) -> None: ...
-    def on_fit_task_end(self, estimator: Any, context: Any) -> bool:
-        return time.monotonic() > self.deadline
 
 
 @contextmanager
@@ -127,8 +107,9 @@ def _report_failures(runner: Runner, any_finished: bool) -> None:
 class AWESearchCV(MetaEstimatorMixin, BaseEstimator):
     """Searches for good parameters with Optuna, then refits on all rows.
 
-    It starts from each family's defaults, and leaves them only for a gain beyond noise. Ctrl-C
-    ends the trials, and keeps the best so far.
+    It starts from each family's defaults, tables first. It leaves tables for another family, and
+    defaults for other parameters, only for a gain beyond noise. Ctrl-C ends the trials, and keeps
+    the best so far.
 
     Parameters
     ----------
@@ -136,7 +117,8 @@ class AWESearchCV(MetaEstimatorMixin, BaseEstimator):
         It sets the task; the default is `AWEClassifier()`. A parameter that you changed on it
         stays as set, and rules out any family that cannot honour it.
     space : name, path of a TOML file, or mapping
-        "auto", "lattice", "boost", "compact", "published", "tree", "noise" or "match".
+        "auto", "tables", "scorecard", "lattice", "boost", "compact", "published", "tree", "noise"
+        or "match".
     time_budget : float, optional
         Seconds for all of `fit`, the refit included.
     n_trials : int, optional
@@ -162,7 +144,8 @@ class AWESearchCV(MetaEstimatorMixin, BaseEstimator):
     ----------
     best_estimator_, best_params_, best_score_, best_family_, best_index_
     cv_results_ : dict of columns, with a line for each trial
-    leaderboard_ : frame of the best trials and the baselines
+    leaderboard_ : frame of the best trials, each family's best, and the baselines
+        Its `lines` are a model's size: the cells of its tables, or its counted combinations.
     study_ : optuna.Study
     """
 
@@ -316,7 +299,8 @@ class AWESearchCV(MetaEstimatorMixin, BaseEstimator):
         with _optuna_quiet(), unlogged():
             model, validation = self._search(rows, groups, families, deadline, callbacks)
         with inner_fits():
-            self.best_estimator_ = self._refit(model, rows, getattr(y, "name", None), deadline)
+            target_name = getattr(y, "name", None)
+            self.best_estimator_ = refit(model, rows, target_name, self.time_budget, deadline)
         if validation is not None:
             validation.settle(self.best_estimator_)
         return self
@@ -375,7 +359,7 @@ class AWESearchCV(MetaEstimatorMixin, BaseEstimator):
         ]
         _report_failures(runner, bool(ranked))
         # If no trial finished in time, the defaults are the best that is known.
-        best = results.winner(ranked) if ranked else None
+        best = winner(ranked) if ranked else None
         family = by_name[results.record_of(best)["family"]] if best else families[0]
         self.best_params_ = parameters_of(best) if best else runner.planner.defaults[0].parameters
         self.best_family_, self.best_score_ = family.name, best.value if best else np.nan
@@ -387,17 +371,6 @@ class AWESearchCV(MetaEstimatorMixin, BaseEstimator):
             ranked, best.number if best else None, baselines, parameters_of
         )
         return family.build(self.best_params_)
-
-    def _refit(self, model: Any, rows: Rows, target_name: Any, deadline: float) -> Any:
-        if not isinstance(model, LatticeEstimator):
-            return rows.fit(model, rows.X)
-        if isinstance(model, TreeEstimator) and self.time_budget:
-            model.set_callbacks(
-                _StopAt(deadline + _GRACE_SHARE * self.time_budget + _GRACE_SECONDS)
-            )
-        rows.fit(model, rows.table)
-        model.target_name_ = target_name if isinstance(target_name, str) else None
-        return model.set_callbacks() if isinstance(model, TreeEstimator) else model
 
     @contextmanager
     def _progress_bar(self, n_trials: float, metric: Metric) -> Iterator[TrialCallback]:

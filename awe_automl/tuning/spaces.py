@@ -14,11 +14,11 @@ from optuna.distributions import (
     FloatDistribution,
     IntDistribution,
 )
-from optuna.trial import BaseTrial
+from optuna.trial import BaseTrial, Trial
 
 from awe_automl.data import show_few
 
-FAMILIES = ("lattice", "boost", "published", "match")
+FAMILIES = ("tables", "lattice", "boost", "published", "match")
 _PACKAGE = Path(__file__).parents[1]
 # A wheel holds the folder inside the package, and a checkout beside it.
 _FOLDER = next(
@@ -31,6 +31,8 @@ _HEADER_KEYS = ("family", "include", "choose", "defaults", "first")
 _PARAMETER_KEYS = ("low", "high", "log", "step", "choices", "when", "reweigh")
 # Spaces that include each other deeper than anyone would by design are taken for a loop.
 _DEEPEST_INCLUDE = 10
+# Optuna's names for the choice of a family: the usual one, and the start of any other.
+_FAMILY, _FAMILY_AMONG = "family", "family among "
 
 
 @dataclass
@@ -220,6 +222,21 @@ def load_space(source: SpaceLike) -> list[Space]:
         ) from None
 
 
+def is_family_choice(name: str) -> bool:
+    return name == _FAMILY or name.startswith(_FAMILY_AMONG)
+
+
+def family_choice(trial: BaseTrial, families: Sequence[str]) -> str:
+    """Optuna's name for a choice among these families.
+
+    Optuna refuses new choices under an old name, and a stored study may have had other families.
+    """
+    earlier = trial.study.get_trials(deepcopy=False) if isinstance(trial, Trial) else []
+    offers = (other.distributions[_FAMILY] for other in earlier if _FAMILY in other.distributions)
+    is_free = next(offers, None) in (None, CategoricalDistribution(families))
+    return _FAMILY if is_free else _FAMILY_AMONG + ", ".join(families)
+
+
 def suggest(trial: BaseTrial, space: SpaceLike) -> dict[str, Any]:
     """Draw estimator parameters from a space, in your own Optuna objective.
 
@@ -229,6 +246,7 @@ def suggest(trial: BaseTrial, space: SpaceLike) -> dict[str, Any]:
     if len(spaces) == 1:
         return spaces[0].defaults | spaces[0].suggest(trial, {})
     by_family: dict[Any, Space] = {option.family: option for option in spaces}
-    family = trial.suggest_categorical("family", list(by_family))
+    families = list(by_family)
+    family = trial.suggest_categorical(family_choice(trial, families), families)
     chosen = by_family[family]
     return {"family": family} | chosen.defaults | chosen.suggest(trial, {}, f"{family}.")

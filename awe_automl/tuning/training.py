@@ -20,7 +20,7 @@ from awe_automl.tuning.running import TrialCallback
 from awe_automl.tuning.search import AWESearchCV
 from awe_automl.tuning.splits import Splitter
 
-# With no limit given: enough trials for each family's first guesses, and a wait that is bearable.
+# With no limit given: trials for each family's defaults and a guess or two, and a bearable wait.
 _DEFAULT_TRIALS, _DEFAULT_SECONDS = 8, 60
 
 
@@ -77,9 +77,13 @@ def fit_and_test(
     time_budget: float | None,
     callbacks: Sequence[TrialCallback] = (),
 ) -> Any:
-    """The search or, with no trials, the space's defaults. `validation_` has the test scores."""
+    """The search or, with no trials, the space's defaults. `validation_` has the test scores.
+
+    Without trials nothing is compared, so the family is the estimator's own, if the space has it.
+    """
     if n_trials == 0:
-        family = families_for(estimator, space, weighted=False)[0]
+        families = families_for(estimator, space, weighted=False)
+        family = next((family for family in families if family.estimator is estimator), families[0])
         fitted = family.build(family.defaults).fit(*split.training)
     else:
         if n_trials is None and time_budget is None:
