@@ -54,7 +54,7 @@ def beside_lightgbm(name, X, y, at_most=None):
 def million_rows(kind):
     X, y = generated(kind, 10**6)
     one, two = AWETableClassifier(n_jobs=1), AWETableClassifier(n_jobs=2)
-    gains = [wall(lambda: one.fit(X, y), 1) / wall(lambda: two.fit(X, y), 1) for _ in range(3)]
+    gains = [wall(lambda: one.fit(X, y), 1) / wall(lambda: two.fit(X, y), 1) for _ in range(5)]
     verdict(f"1,000,000 rows, {kind}: speed of two threads / one", np.median(gains), at_least=1.6)
     verdict(
         "  their greatest difference", np.abs(one.predict_proba(X) - two.predict_proba(X)).max(), 0

@@ -6,9 +6,8 @@
 #include <exception>
 #include <functional>
 #include <mutex>
-#include <system_error>
-#include <thread>
-#include <vector>
+
+#include "core/crew.hpp"
 
 namespace awe {
 
@@ -16,11 +15,14 @@ struct Workers {
   size_t n_threads = 1;
   // Runs on the calling thread between tasks, and throws to cancel the work.
   std::function<void()> poll;
+  // If set, its `n_threads` do the work, and none is started.
+  Crew* crew = nullptr;
 
   // Starting a thread costs about as much as 50,000 simple operations, so it gets four times that.
   static constexpr double kWorkForAThread = 2e5;
 
   Workers for_work(double n_operations) const {
+    if (crew) return *this;
     return {std::min(n_threads, static_cast<size_t>(n_operations / kWorkForAThread) + 1), poll};
   }
 
@@ -43,16 +45,13 @@ struct Workers {
         if (!failure) failure = std::current_exception();
       }
     };
-    const size_t n_workers = std::min(n_threads, n_tasks);
-    std::vector<std::thread> threads;
-    if (n_workers > 1) threads.reserve(n_workers);
-    try {
-      for (size_t worker = 1; worker < n_workers; ++worker) threads.emplace_back(work, worker);
-    } catch (const std::system_error&) {
-      // The threads that did start share the tasks.
+    if (crew && n_tasks > 1) {
+      crew->run(work);
+    } else {
+      std::vector<std::thread> threads = start_helpers(std::min(n_threads, n_tasks), work);
+      work(0);
+      for (std::thread& thread : threads) thread.join();
     }
-    work(0);
-    for (std::thread& thread : threads) thread.join();
     if (failure) std::rethrow_exception(failure);
   }
 

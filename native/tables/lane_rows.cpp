@@ -9,7 +9,7 @@ namespace {
 
 // Sums are taken chunk by chunk and then added in order, whatever the number of threads. A chunk
 // has enough rows that floats still sum them well, and that clearing its sums costs little.
-constexpr size_t kChunkRows = 32768, kRowsACell = 32;
+constexpr size_t kChunkRows = 16384, kRowsACell = 32;
 // Rows in a row often share a cell of a small table. Copies of its sums keep each from waiting for
 // the one before, as long as they all fit in the first cache.
 constexpr size_t kCopies = 4, kMostCopiedSums = 96;
@@ -89,9 +89,17 @@ LanePass LaneRows::pass_from(size_t begin, size_t end) const {
   return pass;
 }
 
+size_t LaneRows::n_chunks(size_t n_cells) const {
+  const size_t most = rows_->size() / (kChunkRows + kRowsACell * n_cells);
+  // Threads finish together if each has as many chunks as the others.
+  size_t n = 1;
+  while (2 * n <= most) n *= 2;
+  return n;
+}
+
 const Slopes* LaneRows::sum(const LaneTable& table, const Workers& workers) {
   const size_t n_rows = rows_->size(), n_sums = table.values.size();
-  const size_t n_chunks = std::max<size_t>(n_rows / (kChunkRows + kRowsACell * n_sums / width_), 1);
+  const size_t n_chunks = this->n_chunks(n_sums / width_);
   const size_t n_copies = n_sums <= kMostCopiedSums ? kCopies : 1;
   const auto add = [n_sums](Slopes* __restrict to, const Slopes* from) {
     vectorized([=] {

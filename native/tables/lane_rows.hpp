@@ -32,6 +32,9 @@ class LaneRows {
   // The lane that a row is judged in. A row that only judges is in none of the folds.
   size_t lane_of(size_t row) const { return folds_[row] < kLanes ? folds_[row] : row % kLanes; }
 
+  // How many threads a call of `sum` could use.
+  size_t most_chunks() const { return n_chunks(0); }
+
   // Sets the scores to an intercept (outputs) plus these tables.
   void reset(const std::vector<Lanes>& intercept, const std::vector<const LaneTable*>& tables,
              const Workers& workers);
@@ -45,6 +48,7 @@ class LaneRows {
   std::vector<float> held_out_scores(const std::vector<uint32_t>& judges) const;
 
  private:
+  size_t n_chunks(size_t n_cells) const;
   LanePass pass_from(size_t begin, size_t end) const;
   void to_states(Lanes* scores, size_t n) const;
 

@@ -323,7 +323,7 @@ Lanes Stepper::obey_rules(const Sides& sides, const Slopes* sums) {
   return gain;
 }
 
-Lanes Stepper::step_one_output(const Sides& sides, const StepSettings& settings) {
+Lanes Stepper::step_freely(const Sides& sides, const StepSettings& settings) {
   const size_t n_cells = gradients_.size();
   const float rate = settings.whole_rate(), dispersion = settings.dispersion;
   int sizes[kMostAxes] = {};
@@ -352,24 +352,22 @@ Lanes Stepper::step_one_output(const Sides& sides, const StepSettings& settings)
          max(step_by_levels(share * rate, kSpikePenalty, dispersion * settings.row_weight), 0);
 }
 
-Lanes Stepper::step(const Sides& sides, size_t width, const Slopes* sums, const Lanes* values,
+Lanes Stepper::step(const Sides& sides, size_t stride, const Slopes* sums, const Lanes* values,
                     const StepSettings& settings, Lanes* step) {
   size_t n_cells = 1;
   for (const Side& side : sides) n_cells *= side.size;
   for (auto* cells : {&gradients_, &hessians_, &values_, &step_}) cells->resize(n_cells);
-  Lanes evidence = 0;
+  Lanes evidence;
   vectorized([&] {
-    for (size_t k = 0; k < width; ++k) {
-      for (size_t cell = 0; cell < n_cells; ++cell) {
-        gradients_[cell] = sums[cell * width + k].gradient;
-        hessians_[cell] = sums[cell * width + k].hessian;
-        values_[cell] = values ? values[cell * width + k] : 0;
-        step_[cell] = 0;
-      }
-      const Lanes gain = step_one_output(sides, settings);
-      evidence += has_rule(sides) ? min(gain, obey_rules(sides, sums) / settings.dispersion) : gain;
-      for (size_t cell = 0; cell < n_cells; ++cell) step[cell * width + k] = step_[cell];
+    for (size_t cell = 0; cell < n_cells; ++cell) {
+      gradients_[cell] = sums[cell * stride].gradient;
+      hessians_[cell] = sums[cell * stride].hessian;
+      values_[cell] = values ? values[cell * stride] : 0;
+      step_[cell] = 0;
     }
+    evidence = step_freely(sides, settings);
+    if (has_rule(sides)) evidence = min(evidence, obey_rules(sides, sums) / settings.dispersion);
+    for (size_t cell = 0; cell < n_cells && step; ++cell) step[cell * stride] = step_[cell];
   });
   return evidence;
 }

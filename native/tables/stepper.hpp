@@ -26,23 +26,24 @@ struct StepSettings {
 // Holds scratch space, so each thread needs its own.
 class Stepper {
  public:
-  // Writes the step (cells, width) and returns its evidence: about twice the log-likelihood that
-  // there is to gain. `values` are the table's so far, or null for none. A table with one side and
-  // no order has levels, each with its own step. Any other averages over all ways to cut it, and
-  // then treats its cells as levels, for the spikes that cuts are slow to draw.
-  Lanes step(const Sides& sides, size_t width, const Slopes* sums, const Lanes* values,
+  // Writes one output's step, and returns its evidence: about twice the log-likelihood that there
+  // is to gain. A cell's entries are `stride` apart. `values` are the table's so far; a probe has
+  // neither those nor a `step`. A table with one side and no order has levels, each with its own
+  // step. Any other averages over all ways to cut it, and then treats its cells as levels, for the
+  // spikes that cuts are slow to draw.
+  Lanes step(const Sides& sides, size_t stride, const Slopes* sums, const Lanes* values,
              const StepSettings& settings, Lanes* step);
 
  private:
   template <size_t kOrder>
   Lanes step_by_cuts(const int* sizes, const StepSettings& settings);
   Lanes step_by_levels(float rate, float least_penalty, float dispersion);
-  Lanes step_one_output(const Sides& sides, const StepSettings& settings);
+  Lanes step_freely(const Sides& sides, const StepSettings& settings);
   Lanes step_alone(size_t first, const StepSettings& settings);
   Lanes step_outliers(const StepSettings& settings);
   Lanes obey_rules(const Sides& sides, const Slopes* sums);
 
-  // For one output, an entry for each cell.
+  // An entry for each cell.
   std::vector<Lanes> gradients_, hessians_, values_, step_, penalized_, prefix_, spread_;
   // For each cut; `inverses_` for each of its blocks.
   std::vector<Lanes> priors_, weights_, inverses_;

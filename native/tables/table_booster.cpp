@@ -58,7 +58,7 @@ std::vector<Lanes> TableBooster::probe(const Grids& grids, const std::vector<Sid
     }
   }
   firsts.push_back(n_tables);
-  std::vector<Lanes> evidence(n_tables);
+  std::vector<Lanes> evidence(n_tables, 0);
   const Workers team = workers.for_work(kWorkOfACell * n_rows * n_tables * width);
   team.run(firsts.size() - 1, [&](size_t batch, size_t worker) {
     const size_t first = firsts[batch], last = firsts[batch + 1];
@@ -87,11 +87,11 @@ std::vector<Lanes> TableBooster::probe(const Grids& grids, const std::vector<Sid
       if (worker == 0 && team.poll) team.poll();
     }
     Stepper stepper;
-    std::vector<Lanes> step;
     for (size_t table = first; table < last; ++table) {
-      step.resize(n_sums(table));
-      evidence[table] = stepper.step(sides[table], width, sums[table - first].data(), nullptr,
-                                     settings, step.data());
+      for (size_t k = 0; k < width; ++k) {
+        evidence[table] +=
+            stepper.step(sides[table], width, &sums[table - first][k], nullptr, settings, nullptr);
+      }
     }
   });
   return evidence;
@@ -153,8 +153,13 @@ void TableBooster::visit(Term& term, const StepSettings& settings, const Workers
   const Slopes* sums = rows_.sum(term, workers);
   step_.resize(term.values.size());
   std::fill(step_.end() - rows_.width(), step_.end(), 0);
-  const Lanes evidence =
-      stepper_.step(term.sides, rows_.width(), sums, term.values.data(), settings, step_.data());
+  const size_t width = rows_.width();
+  std::vector<Lanes> of_outputs(width);
+  workers.run(width, [&](size_t k, size_t worker) {
+    of_outputs[k] =
+        steppers_[worker].step(term.sides, width, sums + k, &term.values[k], settings, &step_[k]);
+  });
+  const Lanes evidence = std::accumulate(of_outputs.begin(), of_outputs.end(), Lanes(0));
   term.evidence = sum_of(evidence * term.lanes) / sum_of(term.lanes);
   vectorized([&] {
     for (size_t i = 0; i < step_.size(); ++i) term.values[i] += step_[i] = step_[i] * term.lanes;
@@ -162,9 +167,15 @@ void TableBooster::visit(Term& term, const StepSettings& settings, const Workers
   rows_.move(term.cells, step_);
 }
 
-void TableBooster::sweep(StepSettings settings, const Workers& workers) {
-  refresh(workers);
-  settings.dispersion = dispersion(workers);
+void TableBooster::sweep(StepSettings settings, const Workers& given) {
+  refresh(given);
+  settings.dispersion = dispersion(given);
+  const size_t n_threads = std::min(
+      given.for_work(kWorkOfACell * rows_.rows().size() * rows_.width() * terms_.size()).n_threads,
+      std::max(rows_.most_chunks(), rows_.width()));
+  steppers_.resize(n_threads);
+  Crew crew(n_threads);
+  const Workers workers{n_threads, given.poll, &crew};
   judges_scores_.clear();
   for (auto& [number, term] : terms_) visit(term, settings, workers);
   const auto has_less = [](const auto& a, const auto& b) {

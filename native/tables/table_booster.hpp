@@ -62,8 +62,8 @@ class TableBooster {
   std::map<int, Term> terms_;
   int n_added_ = 0;
   std::vector<Lanes> intercept_;
-  bool is_stale_ = true;  // whether the tables changed behind the rows' back
-  Stepper stepper_;
+  bool is_stale_ = true;           // whether the tables changed behind the rows' back
+  std::vector<Stepper> steppers_;  // one for each thread
   std::vector<Lanes> step_;
 
   std::vector<uint32_t> judges_, judge_numbers_;
