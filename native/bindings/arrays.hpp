@@ -135,6 +135,7 @@ void bind_published(py::module_& module);
 void bind_prediction(py::module_& module);
 void bind_growing(py::module_& module);
 void bind_tables(py::module_& module);
+void bind_table_fitting(py::module_& module);
 void bind_matching(py::module_& module);
 
 }  // namespace awe::bindings

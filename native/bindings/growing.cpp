@@ -25,12 +25,16 @@ std::shared_ptr<TrainingRows> make_rows(
   require(!n_classes || std::equal(values.data(), values.data() + n_rows, tempered_values.data()),
           "classes cannot be tempered");
   for (uint16_t feature : features) require(feature < width, "no such feature");
+  const int64_t* rows = order.data();
+  for (size_t index = 0; index < n_training; ++index) {
+    require(static_cast<size_t>(rows[index]) < source.n_rows, "no such row");
+  }
   std::vector<Code> ordered;
   ordered.reserve(n_rows * width);
   for (size_t index = 0; index < n_training; ++index) {
-    const size_t row = order.data()[index];
-    require(row < source.n_rows, "no such row");
-    ordered.insert(ordered.end(), source.row(row), source.row(row + 1));
+    constexpr size_t kAhead = 16;  // rows are in random order, so each would wait for memory
+    if (index + kAhead < n_training) prefetch(source.row(rows[index + kAhead]));
+    ordered.insert(ordered.end(), source.row(rows[index]), source.row(rows[index] + 1));
   }
   const Shapes shapes = checked_shapes(shape_list, {ordered.data(), n_training, width}, 0);
   if (given.n_rows) checked_shapes(shape_list, given, -1);

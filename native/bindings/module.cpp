@@ -18,5 +18,6 @@ PYBIND11_MODULE(_core, module) {
   bind_prediction(module);
   bind_growing(module);
   bind_tables(module);
+  bind_table_fitting(module);
   bind_matching(module);
 }

@@ -158,7 +158,7 @@ class Drafts:
             if losses[-1] < min(losses[:-1]):
                 self.booster.mark()
             gain = min(losses[:-patience], default=np.inf) - min(losses)
-            if gain <= least_gain * patience * self.loss_scale:
+            if gain <= least_gain * min(self.plan.speed, 1) * patience * self.loss_scale:
                 break
         if losses[-1] >= min(losses[:-1], default=np.inf):
             self.booster.rewind()

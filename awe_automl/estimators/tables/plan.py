@@ -37,6 +37,7 @@ _PICKS_FOR_MANY, _PICKS_FOR_FEW = (30, 25), (10, 6)
 
 class Plan(NamedTuple):
     step: _core.StepSettings
+    speed: float  # the rate, over the usual one
     patience: int
     most_sweeps: int
     sweeps_a_step: int  # that callbacks hear of; their rates add up to about 1
@@ -58,9 +59,8 @@ def plan_for(rows: DealtRows, settings: TableSettings) -> Plan:
     observations = rows.design.observations
     n_rows, n_classes = round(observations.sum()), rows.training.n_classes
     pace = next(pace for least, pace in _PACES if n_rows >= least)
-    rate = given_or(
-        settings.learning_rate, pace.rate * (_RATE_OF_MANY_CLASSES if n_classes > 2 else 1)
-    )
+    usual_rate = pace.rate * (_RATE_OF_MANY_CLASSES if n_classes > 2 else 1)
+    rate = given_or(settings.learning_rate, usual_rate)
     l2 = {0: _L2_OF_NUMBERS, 2: _L2_OF_TWO_CLASSES}.get(n_classes, _L2_OF_MANY_CLASSES)
     most_rate = settings.loss.rate_an_observation * max(n_rows, 1)
     row_weight = max(weighted_sum(observations, observations) / observations.sum(), 1.0)
@@ -69,6 +69,7 @@ def plan_for(rows: DealtRows, settings: TableSettings) -> Plan:
         step=_core.StepSettings(
             rate, pace.n_steps, given_or(settings.l2_regularization, l2), row_weight
         ),
+        speed=rate / usual_rate,
         patience=pace.patience,
         most_sweeps=math.ceil(min(_MOST_SWEEPS, most_rate / rate)),
         sweeps_a_step=min(math.ceil(1 / (rate * pace.n_steps)), _MOST_SWEEPS_A_STEP),
