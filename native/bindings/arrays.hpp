@@ -9,6 +9,7 @@
 #include <optional>
 
 #include "core/codes.hpp"
+#include "core/require.hpp"
 #include "core/workers.hpp"
 #include "trees/training_rows.hpp"
 
@@ -20,10 +21,6 @@ using namespace pybind11::literals;
 template <class T>
 using Array = py::array_t<T, py::array::c_style | py::array::forcecast>;
 using ShapeList = std::vector<std::pair<int, int>>;
-
-inline void require(bool holds, const char* fault) {
-  if (!holds) throw std::invalid_argument(fault);
-}
 
 template <class T>
 std::vector<T> to_vector(const Array<T>& array) {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <limits>
-#include <stdexcept>
 
+#include "core/require.hpp"
 #include "core/vectors.hpp"
 
 namespace awe {
@@ -17,9 +17,6 @@ std::vector<uint64_t> Lattice::padded_sets() const {
 }
 
 void Lattice::validate() const {
-  const auto require = [](bool holds, const char* fault) {
-    if (!holds) throw std::invalid_argument(fault);
-  };
   require(n_classes >= 0 && first_link.size() >= 2, "the lattice has no root");
   require(first_link.front() == 0 && first_link.back() == links.size() &&
               std::is_sorted(first_link.begin(), first_link.end()),

@@ -3,18 +3,15 @@
 #include <algorithm>
 #include <map>
 #include <numeric>
-#include <stdexcept>
 #include <tuple>
+
+#include "core/require.hpp"
 
 namespace awe {
 namespace {
 
 // A set of more codes than this is often shared by many splits, and worth finding again.
 constexpr int kMostCopiedCodes = 64;
-
-void require(bool holds, const char* fault) {
-  if (!holds) throw std::invalid_argument(fault);
-}
 
 // The lowest n bits of a word; none or all of them where n is out of range.
 uint64_t low_bits(int n) { return n <= 0 ? 0 : n >= 64 ? ~uint64_t{0} : (uint64_t{1} << n) - 1; }
