@@ -96,9 +96,17 @@ class DealtRows:
     """The design's pieces, and then any given rows, as the core holds them."""
 
     def __init__(
-        self, training: Training, design: Design, given: GivenRows | None, seed: int
+        self,
+        training: Training,
+        design: Design,
+        given: GivenRows | None,
+        seed: int,
+        is_trial: bool = False,
+        withheld: AnyArray | None = None,
     ) -> None:
         self.training, self.design, self.given, self.seed = training, design, given, seed
+        self.is_trial = is_trial  # of a search, which scores the model itself
+        self._withheld = np.zeros(len(design), dtype=bool) if withheld is None else withheld
         self.values = design.values if given is None else np.append(design.values, given.values)
         self.core = self._to_core(len(design), given)
 
@@ -124,7 +132,7 @@ class DealtRows:
             values=values,
             weights=column(design.weights, 0),
             tempered_values=design.tempered(values),
-            observations=column(design.observations, 0),
+            observations=column(design.observations * ~self._withheld, 0),
             turns=column(design.turns, NEVER_HELD_OUT),
             n_classes=design.n_classes,
             unit=design.unit,
@@ -140,10 +148,16 @@ class DealtRows:
         held_out[n_pieces:] = False
         return self._to_core(min(n_pieces, len(self)), None), self.design.judges(held_out)
 
+    def without(self, withheld: AnyArray) -> "DealtRows":
+        """The same rows, of which these pieces are neither learned from nor judges."""
+        return DealtRows(self.training, self.design, None, self.seed, withheld=withheld)
+
     def judges(self, n_members: int, n_folds: int, most: int | None = None) -> Judges:
         """The given rows, or else the pieces of the first `n_members` folds; about `most`."""
         if self.given is None:
-            return self.design.judges(self.design.held_out_by(n_members, n_folds), most)
+            return self.design.judges(
+                self.design.held_out_by(n_members, n_folds) & ~self._withheld, most
+            )
         rows = np.random.default_rng(self.seed).permutation(len(self.given.values))[:most]
         weights = self.given.weights[rows]
         return Judges(len(self) + rows, weights, rows, weights / weights.mean())

@@ -87,8 +87,8 @@ class TreeEstimator(CallbackSupportMixin, LatticeEstimator):
             training = prepare(table, y, sample_weight, classify, choose_bins, n_threads, wanted)
             design = training.design(groups, seed, n_threads)
             given = read_given(training, design, X_val, y_val, sample_weight_val)
-            rows = DealtRows(training, design, given, seed)
-            if not isinstance(X, CachedTable):  # a search warns once, in its refit
+            rows = DealtRows(training, design, given, seed, is_trial=isinstance(X, CachedTable))
+            if not rows.is_trial:  # a search warns once, in its refit
                 rows.warn_of_strays()
             return rows
 

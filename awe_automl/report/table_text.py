@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from awe_automl.data import LEAST_ROWS, AnyArray, Floats
+from awe_automl.data import AnyArray, Floats
 from awe_automl.explanation.table_overview import TableOverview
 from awe_automl.explanation.wording import count_text, counted, mean_text, percent_text
 from awe_automl.model.tables import Term
@@ -119,8 +119,8 @@ class TableText:
     def few(self) -> str:
         """What is too little to show. Under weights or groups it is more than a count of rows."""
         least = self.model.row_weights.least_shown
-        if least == LEAST_ROWS and self.model.row_weights.usual == 1:
-            return f"under {LEAST_ROWS} training rows"
+        if self.model.row_weights.usual == 1:
+            return f"under {math.ceil(least):,} training rows"
         return f"a training weight under {count_text(least)}"
 
     @property

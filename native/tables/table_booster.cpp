@@ -160,7 +160,7 @@ void TableBooster::visit(Term& term, const StepSettings& settings, const Workers
         steppers_[worker].step(term.sides, width, sums + k, &term.values[k], settings, &step_[k]);
   });
   const Lanes evidence = std::accumulate(of_outputs.begin(), of_outputs.end(), Lanes(0));
-  term.evidence = sum_of(evidence * term.lanes) / sum_of(term.lanes);
+  term.evidence = sum_of(evidence * term.lanes) / std::max(sum_of(term.lanes), 1.0f);
   vectorized([&] {
     for (size_t i = 0; i < step_.size(); ++i) term.values[i] += step_[i] = step_[i] * term.lanes;
   });

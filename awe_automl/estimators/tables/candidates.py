@@ -19,7 +19,7 @@ _PROBE_SIZES = (16, 6)
 # About what noise gives them. With many rows, a table that matters shows more.
 _NOISE_EVIDENCE = (4, 7)
 # A pair of categories gets a cell for each pair of levels seen so often, if one has many levels.
-_LEAST_SEEN, _MANY_LEVELS = 2, 8
+_LEAST_SEEN = 2
 
 
 class Candidates:
@@ -78,7 +78,11 @@ class Candidates:
     def _listed(self, features: Features) -> Grid | None:
         bins = [self._binning.features[feature] for feature in features]
         n_codes = [each.n_codes for each in bins]
-        if len(bins) != 2 or max(n_codes) <= _MANY_LEVELS or any(b.n_ordered > 1 for b in bins):
+        if (
+            len(bins) != 2
+            or any(each.n_ordered > 1 for each in bins)
+            or not any(map(self._drafts.has_many_levels, features))
+        ):
             return None
         rows = self._drafts.rows
         first, second = (rows.training.codes[:, feature] for feature in features)

@@ -15,6 +15,7 @@ from awe_automl.model.grids import Axis, Grid, Side, core_grids
 N_FOLDS = _core.N_LANES
 # Below these, a log loss or a share of the variance is as good as none.
 _SOLVED_CLASSES, _SOLVED_NUMBERS = 0.02, 1e-4
+_MANY_LEVELS = 8
 # Where nothing can be held out, the tables get so many sweeps.
 _UNJUDGED_SWEEPS = 5
 
@@ -41,6 +42,11 @@ class Drafts:
         )
         self.grids: dict[int, Grid] = {}
         self._counts: dict[int, Counts] = {}
+        self._capped_sizes: dict[int, Floats] = {}
+        self._is_capped = not np.allclose(
+            rows.design.observations * rows.design.unit, rows.design.weights, atol=0
+        )
+        self.n_sweeps = 0
 
     @property
     def is_judged(self) -> bool:
@@ -76,6 +82,11 @@ class Drafts:
         scores = self.booster.held_out_scores(self.settings.n_threads)
         return offset + unit * scores.astype(np.float64)
 
+    def has_many_levels(self, feature: int) -> bool:
+        """Whether it is a category of more levels than a grid shows well."""
+        bins = self.rows.training.binning.features[feature]
+        return bins.n_ordered < 2 and bins.n_codes > _MANY_LEVELS
+
     def sides(self, grid: Grid) -> list[Side]:
         return grid.sides(self.rows.training.binning, self.settings.directions)
 
@@ -101,8 +112,18 @@ class Drafts:
         return self._counts[term]
 
     def sizes(self, term: int) -> Floats:
-        """The training rows of each cell, in observations."""
-        return self.counts(term).sizes / self.rows.design.unit
+        """The training rows of each cell, in observations, which caps extreme weights."""
+        design = self.rows.design
+        if not self._is_capped:
+            return self.counts(term).sizes / design.unit
+        if term not in self._capped_sizes:
+            new = {t: grid for t, grid in self.grids.items() if t not in self._capped_sizes}
+            codes, zeros = self.rows.training.codes[design.rows], np.zeros(len(design))
+            sums = core_grids(list(new.values())).count(
+                codes, zeros, design.observations, 1, self.settings.n_threads
+            )
+            self._capped_sizes.update(zip(new, (table[:, 0] for table in sums), strict=True))
+        return self._capped_sizes[term]
 
     def strength(self, term: int) -> float:
         """How much a table's values vary over the training rows."""
@@ -141,6 +162,7 @@ class Drafts:
         """Give every table a step, unless a callback or the limit on sweeps ends the fit."""
         if not self.grids or next(self._sweeps, None) is None:
             return False
+        self.n_sweeps += 1
         self.booster.sweep(self.plan.step, self.settings.n_threads)
         return True
 

@@ -7,7 +7,7 @@ import numpy as np
 from awe_automl import _core
 from awe_automl.data import AnyArray, weighted_sum
 from awe_automl.estimators.tables.axes import main_direction
-from awe_automl.estimators.tables.drafts import Drafts
+from awe_automl.estimators.tables.drafts import N_FOLDS, Drafts
 from awe_automl.model.grids import Axis, Grid
 
 # In observations. An empty cell takes its neighbour's value, and has no say in it.
@@ -102,5 +102,7 @@ def merge(drafts: Drafts, max_lines: int | None = None) -> None:
         elif steps.grid.listed is None:
             drafts.booster.shift(weighted_sum(sizes / sizes.sum(), before))
     drafts.drop(tables)
-    for term, table in zip(drafts.add(grids), values, strict=True):
+    # Many levels were grouped by their rows' targets, so to fit the groups again would overfit.
+    learns = [not any(drafts.has_many_levels(j) for j in grid.features) for grid in grids]
+    for term, table in zip(drafts.add(grids, np.repeat(learns, N_FOLDS)), values, strict=True):
         drafts.booster.set_values(term, table)

@@ -13,7 +13,7 @@ from awe_automl.parameters import given_or
 _MANY_ROWS = 8000
 # More rows than these would judge no better, and rank candidates little better.
 MOST_JUDGES, _LEAST_PROBED, _ROWS_FOR_ONE_PROBED = 50_000, 60_000, 8
-_MOST_SWEEPS, _MOST_SWEEPS_A_STEP = 1000, 10
+MOST_SWEEPS, _MOST_SWEEPS_A_STEP = 1000, 10
 # Each class steps as if the others stood still, and has only a share of the rows' curvature.
 _RATE_OF_MANY_CLASSES = 0.5
 _L2_OF_TWO_CLASSES, _L2_OF_MANY_CLASSES, _L2_OF_NUMBERS = 2.0, 1.0, 8.0
@@ -71,7 +71,7 @@ def plan_for(rows: DealtRows, settings: TableSettings) -> Plan:
         ),
         speed=rate / usual_rate,
         patience=pace.patience,
-        most_sweeps=math.ceil(min(_MOST_SWEEPS, most_rate / rate)),
+        most_sweeps=math.ceil(min(MOST_SWEEPS, most_rate / rate)),
         sweeps_a_step=min(math.ceil(1 / (rate * pace.n_steps)), _MOST_SWEEPS_A_STEP),
         axis_sizes=tuple(_axis_size(order, n_rows, n_classes) for order in (2, 3)),
         n_picks=_PICKS_FOR_MANY if n_rows >= _MANY_ROWS else _PICKS_FOR_FEW,

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from awe_automl.data.table import positions_of
 from awe_automl.estimators.losses import Loss
+from awe_automl.estimators.tree_fitting import UNLIMITED
 
 Features = tuple[int, ...]
 
@@ -19,6 +20,10 @@ class TableSettings(NamedTuple):
     l2_regularization: float | str
     directions: list[int]  # one for each feature, or none
     n_threads: int
+
+    @property
+    def has_limits(self) -> bool:
+        return min(self.max_terms, self.max_lines) < UNLIMITED
 
 
 def _is_list(value: Any) -> bool:
