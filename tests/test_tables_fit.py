@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import log_loss
 
 from awe_automl import AWETableClassifier, AWETableRegressor
@@ -119,6 +120,26 @@ def test_limits_are_hard_and_keep_what_matters_most(n_classes, max_terms, max_li
     assert n_lines(model) == model.n_nodes_ <= (max_lines or np.inf)
     assert "x0" in model.terms_[0]
     assert model.validation_.loss_ratio < 0.9
+
+
+@pytest.mark.parametrize("limit", [{"max_terms": 1}, {"max_lines": 6}])
+def test_many_levels_neither_flatter_a_limited_model_nor_take_its_lines(limit, rng):
+    zones = rng.integers(0, 1000, 25_000)
+    X = frame(rng, len(zones), 2).assign(zone=[f"zone {zone}" for zone in zones])
+    y = 0.3 * rng.normal(size=1000)[zones] + 0.4 * X.x0 + 0.3 * X.x1 + rng.normal(size=len(X))
+    model = AWETableRegressor(**limit).fit(X[:5000], y[:5000])
+    assert model.terms_[0] == ("x0",)
+    truth = model.score(X[5000:], y[5000:])
+    assert model.validation_.scores["r2"] == pytest.approx(truth, abs=0.04)
+
+
+def test_a_small_rate_runs_longer_and_says_if_that_was_not_enough(rng):
+    X = frame(rng, 1000, 5)
+    y = interacting(X) + rng.normal(size=len(X))
+    usual, slow = (AWETableRegressor(learning_rate=rate).fit(X, y) for rate in ("auto", 0.02))
+    assert slow.validation_.loss_ratio < 1.05 * usual.validation_.loss_ratio
+    with pytest.warns(ConvergenceWarning, match="learning_rate of 1e-05"):
+        AWETableRegressor(learning_rate=1e-5, max_order=1).fit(X, y)
 
 
 def test_tables_take_over_from_the_copies_that_a_limit_drops(rng):

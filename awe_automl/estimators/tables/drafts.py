@@ -15,6 +15,7 @@ from awe_automl.model.grids import Axis, Grid, Side, core_grids
 N_FOLDS = _core.N_LANES
 # Below these, a log loss or a share of the variance is as good as none.
 _SOLVED_CLASSES, _SOLVED_NUMBERS = 0.02, 1e-4
+# More levels than these are too many to rank or group by their targets without overfitting.
 _MANY_LEVELS = 8
 # Where nothing can be held out, the tables get so many sweeps.
 _UNJUDGED_SWEEPS = 5

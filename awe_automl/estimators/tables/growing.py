@@ -49,7 +49,7 @@ def _drop_unearned(drafts: Drafts, terms: list[int]) -> None:
     """From the least worth up. Each drop changes what the others are worth."""
     price = _PRICE * drafts.loss_scale * drafts.plan.has_many_rows
     worths = {term: drafts.worth(term) for term in terms}
-    # Among many useless tables some look good by luck, but not all of them together.
+    # Among many useless tables some look good by luck, but seldom all of them together.
     doubtful = [term for term in terms if worths[term] < _BEYOND_LUCK * drafts.nat]
     if drafts.worth(*doubtful) <= drafts.nat:
         drafts.drop(doubtful)
