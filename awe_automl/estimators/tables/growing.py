@@ -51,7 +51,7 @@ def _drop_unearned(drafts: Drafts, terms: list[int]) -> None:
     worths = {term: drafts.worth(term) for term in terms}
     # Among many useless tables some look good by luck, but seldom all of them together.
     doubtful = [term for term in terms if worths[term] < _BEYOND_LUCK * drafts.nat]
-    if drafts.worth(*doubtful) <= drafts.nat:
+    if drafts.worth(*doubtful) <= drafts.nat * (len(doubtful) > 1):
         drafts.drop(doubtful)
     for term in sorted(drafts.grids.keys() & terms, key=worths.__getitem__):
         if worths[term] <= price and drafts.worth(term) <= price:
