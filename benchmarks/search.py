@@ -1,4 +1,7 @@
-"""AWESearchCV beside a plain Optuna objective; with --budget, the scorecard at ten seconds."""
+"""AWESearchCV beside a plain Optuna objective; with --budget, the scorecard at ten seconds.
+
+That is of the space "auto" or, with --lattices, of averaged and boosted lattices alone.
+"""
 
 import sys
 import time
@@ -43,10 +46,11 @@ class TimedSearch(AWESearchCV):
         return self
 
 
-def within_budget():
+def within_budget(space):
     for kind, model in (("classification", AWEClassifier), ("regression", AWERegressor)):
         result = scorecard.measure(
-            DATA / kind, lambda X, model=model: (TimedSearch(model(n_jobs=1), time_budget=10), X)
+            DATA / kind,
+            lambda X, model=model: (TimedSearch(model(n_jobs=1), space, time_budget=10), X),
         )
         print(result.round(4).to_string())
         for name, scores in scorecard.recorded(DATA / kind).items():
@@ -55,7 +59,9 @@ def within_budget():
 
 
 if __name__ == "__main__" and "--budget" in sys.argv:
-    within_budget()
+    within_budget(
+        {"space": {"choose": ["lattice", "boost"]}} if "--lattices" in sys.argv else "auto"
+    )
 elif __name__ == "__main__":
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     rates = [
