@@ -13,7 +13,7 @@ from awe_automl.explanation.overview import Overview
 from awe_automl.explanation.table_lines import cell_evidence
 from awe_automl.model.fitted import FittedModel
 from awe_automl.model.lattice import Combination
-from awe_automl.model.tables import Tables
+from awe_automl.model.tables import tables_of
 
 
 class TableOverview(Overview):
@@ -21,8 +21,7 @@ class TableOverview(Overview):
 
     def __init__(self, model: FittedModel, least_named: float = 0.0) -> None:
         super().__init__(model, least_named)
-        assert isinstance(model.predictor, Tables)
-        self.tables = model.predictor
+        self.tables = tables_of(model)
 
     @cached_property
     def term_shares(self) -> Floats:

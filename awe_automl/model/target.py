@@ -28,6 +28,11 @@ class Target(ABC):
     def n_outputs(self) -> int:
         return max(self.n_classes, 1)
 
+    @property
+    def n_scores(self) -> int:
+        """Those that trees and tables keep: of two classes, only the second's."""
+        return self.n_classes if self.n_classes > 2 else 1
+
     @abstractmethod
     def values_of(self, y: Any, n_rows: int) -> Floats:
         """y as it is counted: class positions, or numbers less `centre`."""

@@ -91,7 +91,7 @@ def _nodes(lattice: Fields, binning: Binning, node_values: AnyArray) -> Nodes:
 def _averaged(fitted: Fields, binning: Binning, target: Target) -> tuple[Predictor, Calibration]:
     """This version stored no averaged values, so they are worked out from the counts."""
     engine, stored = fitted["engine_"], fitted["calibration_"]
-    width = target.n_classes if target.n_classes > 2 else 1
+    width = target.n_scores
     nodes = _nodes(engine, binning, np.zeros((len(engine["sums"]), width)))
     counted = Forest.from_nodes(nodes, binning, target).lattice.core
     support = Support(engine["n_max_classify"], engine["noise_exponent"])

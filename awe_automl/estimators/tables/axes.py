@@ -7,7 +7,9 @@ from awe_automl.model.grids import Axis
 
 # Levels are ordered by values that their held-out rows had a part in. Of many, those with fewer
 # rows than this would carry their own targets into the order, so they are pooled first.
-_ROWS_TO_RANK, _FEW_LEVELS = 100, 8
+_ROWS_TO_RANK = 100
+# More levels than these are too many to rank or group by their targets without overfitting.
+FEW_LEVELS = 8
 # Beside numbers, so many of the commonest words and gaps get a place of their own.
 _MOST_EXTRAS = 3
 _ROUNDING = 1e-6  # so that a gap of exactly one run starts the next
@@ -45,7 +47,7 @@ def _runs(values: Floats, sizes: Floats, n_runs: int) -> AnyArray:
 
 
 def _ranked_levels(values: Floats, sizes: Floats, size: int) -> AnyArray:
-    is_rare = (sizes < _ROWS_TO_RANK) & (len(sizes) > max(size, _FEW_LEVELS))
+    is_rare = (sizes < _ROWS_TO_RANK) & (len(sizes) > max(size, FEW_LEVELS))
     lines = np.where(is_rare, 0, np.cumsum(~is_rare) - (not is_rare.any()))
     values, sizes = _by_group(lines, values, sizes)
     order = np.argsort(main_direction(values, sizes), kind="stable")

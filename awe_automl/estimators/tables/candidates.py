@@ -55,8 +55,7 @@ class Candidates:
                 for term in pairs[:_STRONG_PAIRS]
                 for third in self._strong
             ]
-        taken = {grid.features for grid in drafts.grids.values()}
-        return [js for js in dict.fromkeys(found) if len(js) == order and js not in taken]
+        return [js for js in dict.fromkeys(found) if len(js) == order]
 
     def _axis(self, feature: int, sizes: tuple[int, ...]) -> Axis:
         """The feature's codes, made coarser to each of these sizes in turn."""

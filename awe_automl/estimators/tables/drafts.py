@@ -7,6 +7,7 @@ import numpy as np
 from awe_automl import _core
 from awe_automl.data import AnyArray, Floats, weighted_sum
 from awe_automl.estimators.dealt_rows import DealtRows
+from awe_automl.estimators.tables.axes import FEW_LEVELS
 from awe_automl.estimators.tables.plan import MOST_JUDGES, Plan
 from awe_automl.estimators.tables.settings import TableSettings
 from awe_automl.model.counts import Counts
@@ -15,8 +16,6 @@ from awe_automl.model.grids import Axis, Grid, Side, core_grids
 N_FOLDS = _core.N_LANES
 # Below these, a log loss or a share of the variance is as good as none.
 _SOLVED_CLASSES, _SOLVED_NUMBERS = 0.02, 1e-4
-# More levels than these are too many to rank or group by their targets without overfitting.
-_MANY_LEVELS = 8
 # Where nothing can be held out, the tables get so many sweeps.
 _UNJUDGED_SWEEPS = 5
 
@@ -86,7 +85,7 @@ class Drafts:
     def has_many_levels(self, feature: int) -> bool:
         """Whether it is a category of more levels than a grid shows well."""
         bins = self.rows.training.binning.features[feature]
-        return bins.n_ordered < 2 and bins.n_codes > _MANY_LEVELS
+        return bins.n_ordered < 2 and bins.n_codes > FEW_LEVELS
 
     def sides(self, grid: Grid) -> list[Side]:
         return grid.sides(self.rows.training.binning, self.settings.directions)

@@ -116,10 +116,11 @@ class AWETableClassifier(LogOddsClassifier, TableEstimator):
     max_terms, max_lines : int, optional
         Hard limits on the tables, and on the cells of all tables together.
     learning_rate : float or "auto"
-        The share of each step that is taken, above 0 and up to 1. "auto" is 0.15 to 0.3.
+        The share of each step that is taken, above 0 and up to 1. "auto" is 0.2 to 0.3, and half of
+        that for three or more classes.
     l2_regularization : float or "auto"
-        Added to a cell's curvature, which shrinks the steps of small cells. "auto" is about 3 for
-        classes and 12 for numbers.
+        Added to a cell's curvature, which shrinks the steps of small cells. "auto" is 2 for two
+        classes, 1 for more, and 8 for numbers.
     monotonic_cst : mapping from column to +1 or -1, optional
         A guarantee that the prediction never falls, or never rises, with the column. Of two
         classes it is the second's, or the higher one's if y is an ordered `Categorical`.

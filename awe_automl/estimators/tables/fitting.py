@@ -51,9 +51,7 @@ def _scored_afresh(
     design = rows.design
     n_folds = min(math.ceil(_OUTER_FOLDS * _ENOUGH_ROWS / len(rows)), _OUTER_FOLDS)
     judges = rows.judges(n_folds, _OUTER_FOLDS)
-    scores = np.empty(
-        (len(judges.pieces), rows.training.n_classes if rows.training.n_classes > 2 else 1)
-    )
+    scores = np.empty((len(judges.pieces), rows.training.target.n_scores))
     for fold in range(n_folds):
         withheld = design.held_out_by(fold + 1, _OUTER_FOLDS) & ~design.held_out_by(
             fold, _OUTER_FOLDS

@@ -47,11 +47,11 @@ def grow(drafts: Drafts) -> None:
 
 def _drop_unearned(drafts: Drafts, terms: list[int]) -> None:
     """From the least worth up. Each drop changes what the others are worth."""
-    price = _PRICE * drafts.loss_scale * drafts.plan.has_many_rows
+    price, nat = _PRICE * drafts.loss_scale * drafts.plan.has_many_rows, drafts.nat
     worths = {term: drafts.worth(term) for term in terms}
     # Among many useless tables some look good by luck, but seldom all of them together.
-    doubtful = [term for term in terms if worths[term] < _BEYOND_LUCK * drafts.nat]
-    if drafts.worth(*doubtful) <= drafts.nat * (len(doubtful) > 1):
+    doubtful = [term for term in terms if worths[term] < _BEYOND_LUCK * nat]
+    if drafts.worth(*doubtful) <= nat * (len(doubtful) > 1):
         drafts.drop(doubtful)
     for term in sorted(drafts.grids.keys() & terms, key=worths.__getitem__):
         if worths[term] <= price and drafts.worth(term) <= price:

@@ -121,7 +121,7 @@ def read_tables(
 ) -> Tables:
     grids = _read_grids(predictor, arrays, binning)
     n_cells = [grid.n_cells for grid in grids]
-    width = target.n_classes if target.n_classes > 2 else 1
+    width = target.n_scores
     (intercept,) = _pieces("intercept", arrays.floats("intercept"), [width])
     values, low, high = (
         _pieces(name, arrays.floats(name), n_cells, width) for name in ("values", "low", "high")
