@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -106,6 +106,9 @@ class Additive:
     def estimate(
         self, codes: _Codes, with_contributions: bool, n_threads: int
     ) -> tuple[_Floats, _Floats]: ...
+    def shapley(
+        self, codes: _Codes, gauss_legendre: Callable[[int], Any], n_threads: int
+    ) -> _Floats: ...
     def trace(self, row: _Codes) -> Trace: ...
     def count(
         self, codes: _Codes, values: _Floats, weights: _Floats | None, n_threads: int

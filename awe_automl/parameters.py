@@ -29,6 +29,10 @@ class Rule(NamedTuple):
             lambda value: self.holds(value) or other.holds(value), f"{self.text} or {other.text}"
         )
 
+    def check(self, name: str, value: Any) -> None:
+        if not self.holds(value):
+            raise ValueError(f"{name} must be {self.text}; got {value!r}.")
+
 
 def whole(least: int, most: int = 2**31 - 1) -> Rule:
     return Rule(
@@ -111,11 +115,8 @@ def rule_for(kind: type, name: str) -> Rule | None:
 
 def check_parameters(estimator: Any) -> None:
     for name, value in vars(estimator).items():
-        rule = rule_for(type(estimator), name)
-        if rule and not rule.holds(value):
-            raise ValueError(
-                f"{name} of {type(estimator).__name__} must be {rule.text}; got {value!r}."
-            )
+        if rule := rule_for(type(estimator), name):
+            rule.check(f"{name} of {type(estimator).__name__}", value)
 
 
 def seed_of(random_state: Any) -> int:

@@ -1,12 +1,42 @@
-"""Explanations beside SHAP's TreeExplainer, and how faithful and short they are."""
+"""How much of a prediction five reasons account for, beside SHAP, and how steady they are."""
 
 import warnings
 
 import numpy as np
+import pandas as pd
 import shap
 
-from awe_automl import AWEClassifier, AWERegressor
-from benchmarks.support import data_sets, geometric_mean, peer, seconds, verdict
+from benchmarks.support import FAMILIES, all_data_sets, family, geometric_mean, peer, verdict
+
+N_ROWS, N_READ = 1000, 40  # explained, and written out as sentences
+
+
+def largest(contributions, top):
+    return np.argsort(-np.abs(contributions), axis=1, kind="stable")[:, :top]
+
+
+def share_of_five(contributions, moves):
+    five = np.take_along_axis(contributions, largest(contributions, 5), axis=1).sum(axis=1)
+    return 1 - np.abs(moves - five).sum() / np.abs(moves).sum()
+
+
+def shap_share(X, y, train, test, regression):
+    model, frame = peer("lightgbm", X, regression)
+    rows = frame.iloc[test]
+    values = shap.TreeExplainer(model.fit(frame.iloc[train], y[train])).shap_values(rows)
+    if values.ndim == 3:
+        values = values[np.arange(len(rows)), :, model.predict(rows)]
+    return share_of_five(values, values.sum(axis=1))
+
+
+def agreement(first, second):
+    """The share of a row's four largest reasons that both have. A feature at 0 is no reason."""
+    ones, others = (
+        [set(top[row[top] != 0]) for row, top in zip(values, largest(values, 4), strict=True)]
+        for values in (first, second)
+    )
+    pairs = zip(ones, others, strict=True)
+    return np.mean([len(one & other) / max(len(one), len(other), 1) for one, other in pairs])
 
 
 def movement(model, rows, training, features, outputs):
@@ -21,62 +51,49 @@ def movement(model, rows, training, features, outputs):
     return np.abs(after - before).mean()
 
 
-def measure(X, y, train, test, regression):
-    model = (AWERegressor if regression else AWEClassifier)(n_jobs=1).fit(X.iloc[train], y[train])
-    lightgbm, frame = peer("lightgbm", X, regression)
-    explainer = shap.TreeExplainer(lightgbm.fit(frame.iloc[train], y[train]))
-    rows, their_rows = X.iloc[test[:500]], frame.iloc[test[:500]]
-    cost = seconds(lambda: model.explain(rows)) / seconds(
-        lambda: explainer.shap_values(their_rows), 1
-    )
-    explanation = model.explain(rows)
-    lengths = [
-        len(conditions)
-        for row in range(30)
-        for conditions in explanation.reasons(row)["conditions"]
+def measure(name, X, y, train, test, regression):
+    training, rows, positions = X.iloc[train], X.iloc[test], np.arange(len(test))
+    models = [
+        family(name, regression)(random_state=seed).fit(training, y[train]) for seed in (0, 1)
     ]
-    outputs = [explanation.output(row) for row in range(len(rows))]
-    sizes = np.abs(explanation.contributions[np.arange(len(rows)), :, outputs])
-    top, chance = (
-        np.argsort(-key, axis=1)[:, :3]
-        for key in (sizes, np.random.default_rng(1).random(sizes.shape))
-    )
-    moved = [movement(model, rows, X.iloc[train], features, outputs) for features in (top, chance)]
-    return cost, np.median(lengths), moved[0] / moved[1]
+    explanation, again = (model.explain(rows) for model in models)
+    outputs = [explanation.output(row) for row in positions]
+    first, second = (each.contributions[positions, :, outputs] for each in (explanation, again))
+    moves = explanation.predictions[positions, outputs] - explanation.base_values[outputs]
+    top, chance = (largest(key, 3) for key in (first, np.random.default_rng(1).random(first.shape)))
+    moved = [movement(models[0], rows, training, features, outputs) for features in (top, chance)]
+    lines = pd.concat([explanation.reasons(row)["reason"] for row in range(N_READ)])
+    return {
+        "share": share_of_five(first, moves),
+        "agreement": agreement(first, second),
+        "faithfulness": moved[0] / moved[1],
+        "contrary": lines.str.contains(", but ").mean(),
+    }
 
 
 def main():
     warnings.simplefilter("ignore")
-    results = []
-    for kind in ("classification", "regression"):
-        for name, *data in data_sets(kind):
-            results.append(measure(*data, kind == "regression"))
-            print(
-                "{:<20}cost {:.3f}, conditions {:.0f}, faithfulness {:.1f}".format(
-                    name, *results[-1]
-                )
-            )
-    costs, lengths, faithfulness = zip(*results, strict=True)
-    verdict("contributions / TreeExplainer on LightGBM", geometric_mean(costs), 0.1)
-    verdict("median conditions in the top five reasons, worst set", max(lengths), 3)
-    verdict(
-        "movement from the top three features / three random ones",
-        geometric_mean(faithfulness),
-        at_least=2,
-    )
-
-    [(_, X, y, train, test)] = data_sets(names=["adult"])
-    model, (forest, frame) = (
-        AWEClassifier(n_jobs=1).fit(X.iloc[train], y[train]),
-        peer("random_forest", X),
-    )
-    explainer = shap.TreeExplainer(forest.fit(frame.iloc[train], y[train]))
-    ours = seconds(lambda: model.explain(X.iloc[test[:1]]).reasons(0), 5)
-    verdict(
-        f"adult: reasons for one row ({ours * 1e3:.1f} ms) / TreeExplainer on a forest",
-        ours / seconds(lambda: explainer.shap_values(frame.iloc[test[:1]]), 1),
-        0.01,
-    )
+    results = {}
+    for name, X, y, train, test, regression in all_data_sets():
+        test = np.random.default_rng(0).permutation(test)[:N_ROWS]
+        results[name] = {("SHAP", "share"): shap_share(X, y, train, test, regression)}
+        for kind in FAMILIES:
+            found = measure(kind, X, y, train, test, regression)
+            results[name] |= {(kind, key): value for key, value in found.items()}
+    table = pd.DataFrame(results).T
+    print(table.round(3).to_string())
+    theirs = table["SHAP", "share"].mean()
+    verdict("SHAP on LightGBM: share of the move in the top five", theirs)
+    for kind in FAMILIES:
+        means = table[kind].mean()
+        verdict(
+            f"{kind}: share of the move in the top five", means["share"], at_least=theirs - 0.05
+        )
+        least = 0.93 if kind == "tables" else 0.8
+        verdict(f"{kind}: top four shared by seeds 0 and 1", means["agreement"], at_least=least)
+        faithfulness = geometric_mean(table[kind, "faithfulness"])
+        verdict(f"{kind}: movement from the top three / random ones", faithfulness, at_least=2)
+        verdict(f"{kind}: reasons whose band points the other way", means["contrary"])
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "ERROR")
 os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
 DATA = Path(os.environ.get("AWE_DATA", Path(__file__).parents[2] / "shared" / "data"))
+FAMILIES = {"tables": "AWETable", "averaged": "AWE", "boosted": "AWEBoost"}
 
 
 def seconds(work, repeats=3, clock=time.process_time):
@@ -54,6 +55,20 @@ def data_sets(kind="classification", names=None):
     for name, X, y in scorecard.data_sets(DATA / kind):
         if names is None or name in names:
             yield name, X, y, *scorecard.folds(y, kind.endswith("regression"))[0]
+
+
+def all_data_sets():
+    """The same for the small and the large sets, and whether each is of a number."""
+    for kind in ("classification", "regression", "large/classification", "large/regression"):
+        for data in data_sets(kind):
+            yield *data, kind.endswith("regression")
+
+
+def family(name, regression):
+    """The estimator class of one of `FAMILIES`."""
+    return scorecard.load(
+        f"awe_automl:{FAMILIES[name]}{'Regressor' if regression else 'Classifier'}"
+    )
 
 
 def peer(name, X, regression=False):

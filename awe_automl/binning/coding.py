@@ -40,6 +40,8 @@ class FeatureBins:
     limits: tuple[float, float] | None = None  # given outer edges, beyond which there is no bin
     labels: tuple[str, ...] | None = None  # for input that came as codes
     span: tuple[float, float] | None = None  # about the least and greatest training number
+    top: float | None = None  # a round number in the bin of the greatest, and not above it
+    is_whole: bool = False  # if the training numbers were known to be whole, or whole days
 
     def __post_init__(self) -> None:
         if self.edges is not None:

@@ -54,10 +54,7 @@ class Condition(_Restriction):
         if self._codes is None:
             return self._matches_fields(column)
         bins, codes = self._codes
-        read = read_column(bins.name, cells_of(column), bins.type)
-        table = Table([read], len(column), True)
-        found = Binning.for_table(table, [bins]).encode(table)[:, 0]
-        return np.append(_members(codes, bins.n_codes), False)[found]
+        return np.append(_members(codes, bins.n_codes), False)[codes_of(bins, column)]
 
     def _matches_fields(self, column: "pd.Series[Any]") -> AnyArray:
         absent = column.isna().to_numpy()
@@ -79,7 +76,14 @@ class Condition(_Restriction):
         return np.where(absent, self.missing, met)
 
 
-def _bound(bins: FeatureBins, value: float) -> Any:
+def codes_of(bins: FeatureBins, values: "pd.Series[Any]") -> AnyArray:
+    """The code of each value of one column, read as the model reads it."""
+    table = Table([read_column(bins.name, cells_of(values), bins.type)], len(values), True)
+    return Binning.for_table(table, [bins]).encode(table)[:, 0]
+
+
+def typed_number(bins: FeatureBins, value: float) -> Any:
+    """One of a column's numbers as what it stands for: a float, a date or a duration."""
     if bins.type.kind == "number":
         return float(value)
     return from_seconds(
@@ -117,8 +121,8 @@ def _fields_of(bins: FeatureBins, codes: int) -> Condition:
             else np.nextafter(low, -np.inf)
         )
         high = bins.edges[last] if 0 <= last < len(bins.edges) else high if numbers else np.inf
-        lower = None if low == -np.inf else _bound(bins, low)
-        upper = None if high == np.inf else _bound(bins, high)
+        lower = None if low == -np.inf else typed_number(bins, low)
+        upper = None if high == np.inf else typed_number(bins, high)
     missing = bins.has_missing and bool(codes >> bins.missing_code & 1)
     if not bins.categories and not bins.has_other:
         return Condition(
@@ -126,7 +130,7 @@ def _fields_of(bins: FeatureBins, codes: int) -> Condition:
         )
     if bins.edges is not None and lower is None and upper is None:
         # Beside words, a bound says that the column has numbers too.
-        upper = _bound(bins, np.inf)
+        upper = typed_number(bins, np.inf)
     inside = _members(codes, bins.n_codes)[bins.n_number_bins :][: len(bins.categories)]
     if bins.has_other:
         negated = bool(codes >> bins.other_code & 1)
@@ -150,7 +154,7 @@ def value_text(value: Any) -> str:
 
 
 def bound_text(bins: FeatureBins, edge: float) -> str:
-    return value_text(_bound(bins, edge))
+    return value_text(typed_number(bins, edge))
 
 
 def _listing(words: list[str], n_rare: int) -> str:
@@ -168,8 +172,8 @@ def condition_text(bins: FeatureBins, condition: Condition, hidden: frozenset[Wo
     """A condition in words, without naming the `hidden` categories."""
     name, lower, upper = bins.name, condition.lower, condition.upper
     parts = []
-    if bins.edges is not None and lower != _bound(bins, np.inf):
-        upper = None if upper == _bound(bins, np.inf) else upper
+    if bins.edges is not None and lower != typed_number(bins, np.inf):
+        upper = None if upper == typed_number(bins, np.inf) else upper
         if lower is None and upper is None:
             parts.append(f"{name} is any {bins.type.kind}")
         elif upper is None:

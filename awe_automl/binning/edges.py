@@ -99,6 +99,37 @@ def _span(column: Column, values: Floats) -> tuple[float, float] | None:
     return math.floor(values[0] / step) * step, math.ceil(values[-1] / step) * step
 
 
+def _top(column: Column, values: Floats, edges: Floats | None) -> float | None:
+    """The greatest of sorted values, rounded down as far as the width of its bin allows."""
+    if edges is None or not len(values) or not (n_below := edges.searchsorted(values[-1])):
+        return None
+    unit, edge, greatest = column.type.whole_step, float(edges[n_below - 1]), float(values[-1])
+    if not _NARROWEST < (gap := (greatest - edge) / unit) < np.inf:
+        return None
+    decimals = -math.floor(math.log10(gap))
+    steps = math.floor(greatest / unit * 10.0**decimals)
+    rounded = round(steps / 10.0**decimals, decimals) * unit
+    return rounded if edge < rounded <= greatest else greatest
+
+
+def _are_whole(column: Column, values: Floats) -> bool:
+    unit = column.type.whole_step
+    # One value settles it for most columns that are not.
+    if not len(values) or values[len(values) // 2] % unit:
+        return False
+    in_units = values if unit == 1 else values / unit
+    return bool((np.rint(in_units) == in_units).all())
+
+
+def _range_facts(column: Column, values: Floats, edges: Floats | None) -> dict[str, Any]:
+    """What bins keep of their sorted training numbers."""
+    return {
+        "span": _span(column, values),
+        "top": _top(column, values, edges),
+        "is_whole": _are_whole(column, values),
+    }
+
+
 def _short_edges(column: Column, values: Floats, weights: Floats | None, n_bins: int) -> Floats:
     if column.type.kind == "number":
         return _core.short_edges(values, weights, n_bins)
@@ -139,7 +170,7 @@ def _fine_bins(
         tuple(categories),
         has_other,
         has_missing,
-        span=_span(column, values),
+        **_range_facts(column, values, edges),
     )
     if bins.n_codes <= 1:
         reason = "identifier" if has_other else "empty" if has_missing else "constant"
@@ -236,8 +267,8 @@ def _published_bins(column: Column, n_bins: int, max_bins: int, method: str) -> 
     elif len(values):
         edges = equal_count_edges(column, values, n_bins)
     categories = tuple(word for word in totals if word not in strays)
-    span = _span(column, values)
-    return FeatureBins(column.name, column.type, edges, categories, span=span)
+    facts = _range_facts(column, values, edges)
+    return FeatureBins(column.name, column.type, edges, categories, **facts)
 
 
 def published_binning(table: Table, n_bins: int, max_bins: int, method: str = "qcut") -> Binning:

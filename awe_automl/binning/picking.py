@@ -17,10 +17,9 @@ from awe_automl.binning.conditions import (
 from awe_automl.data import AnyArray, show_few
 from awe_automl.data.cells import cells_of
 from awe_automl.data.columns import as_word, read_column
-from awe_automl.data.date_text import DAY
 
 
-def _number(bins: FeatureBins, value: Any) -> float:
+def number_of(bins: FeatureBins, value: Any) -> float:
     """A value as the column reads it; NaN for a word."""
     cells = cells_of(np.array([value, None], dtype=object))
     numbers = read_column(bins.name, cells, bins.type._replace(has_words=True)).numbers
@@ -29,7 +28,7 @@ def _number(bins: FeatureBins, value: Any) -> float:
 
 def _whole_unit(bins: FeatureBins) -> float | None:
     """1, or a day, if every edge is a whole number of those, as with a column of such values."""
-    unit = 1 if bins.type.kind == "number" else DAY
+    unit = bins.type.whole_step
     return None if bins.edges is None or (bins.edges % unit).any() else unit
 
 
@@ -72,7 +71,7 @@ def _n_codes_up_to(bins: FeatureBins, bound: Any, if_open: int) -> int:
         return bins.n_ordered if bound > 0 else 0
     if bins.edges is None:
         return _category(bins, bound) + 1
-    if np.isnan(number := _number(bins, bound)):
+    if np.isnan(number := number_of(bins, bound)):
         raise ValueError(
             f"A bound on {bins.name!r} must be a {bins.type.kind}, or None for none; got {bound!r}."
         )
@@ -108,7 +107,7 @@ def _codes(bins: FeatureBins, item: Any) -> range:
                 "its tables give one 0. Fit with some, or fill the gaps before predicting."
             )
         return range(bins.missing_code, bins.missing_code + 1)
-    if (unit := _whole_unit(bins)) and (number := _number(bins, item)) % unit == 0:
+    if (unit := _whole_unit(bins)) and (number := number_of(bins, item)) % unit == 0:
         end = _n_bins_up_to(bins, number)
         if end and number <= (bins.span or (number, number))[1]:
             return range(end - 1, end)

@@ -145,6 +145,15 @@ def train(**options: Any) -> None:
 @click.option(
     "--keep", multiple=True, metavar="COL", help="A column to copy to the output. Repeatable."
 )
+@click.option(
+    "--reasons",
+    type=click.IntRange(1),
+    metavar="N",
+    help="Add the N columns that pushed each row most toward its class, or pushed its number up.",
+)
+@click.option(
+    "--label", metavar="CLASS", help="Give the reasons toward this class, whatever is predicted."
+)
 @_layout_options
 def predict(**options: Any) -> None:
     """Write a CSV of predictions and probabilities, a line for each row."""
@@ -167,10 +176,19 @@ def predict(**options: Any) -> None:
 @click.option(
     "--top", default=5, show_default=True, type=click.IntRange(1), help="Reasons for each row."
 )
+@click.option(
+    "--to", metavar="LABEL", help="Also propose changes that reach this class, or this number."
+)
+@click.option(
+    "--change",
+    multiple=True,
+    metavar="COL[:up|down]",
+    help="A column that --to may change. Repeatable. The default is all.",
+)
 @click.option("--report", type=_FILE, help="Write an HTML report with these rows.")
 @_layout_options
 def explain(**options: Any) -> None:
-    """Give the reasons for predictions."""
+    """Give the reasons for predictions, and what would change them."""
     from awe_automl.cli import applying
 
     applying.explain(**options)

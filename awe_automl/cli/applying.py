@@ -14,9 +14,12 @@ import pyarrow as pa
 
 from awe_automl.cli.inputs import check_paths, open_model, table_file, typed_as, wanted_by
 from awe_automl.data.files.table_file import Piece
-from awe_automl.data.table import Table
+from awe_automl.data.table import Table, positions_of
 from awe_automl.data.writing import csv_bytes, replacing
 from awe_automl.evaluation import drift as drifting
+from awe_automl.explanation.counterfactuals import Proposals, counterfactuals
+from awe_automl.explanation.frames import predictions_with_codes
+from awe_automl.model.fitted import Batch, FittedModel
 from awe_automl.model.sources import batch_for, has_counts
 
 
@@ -27,12 +30,12 @@ def _model_with(location: str, method: str, job: str = "") -> Any:
     return model
 
 
-def _predictions(estimator: Any, table: Table) -> pd.DataFrame:
+def _predictions(estimator: Any, table: Table, n_reasons: int | None, label: Any) -> pd.DataFrame:
     if has_counts(estimator):
-        model = estimator.model_
-        return pd.DataFrame(
-            model.prediction_columns(model.predictions(batch_for(estimator, table)))
-        )
+        model, batch = estimator.model_, batch_for(estimator, table)
+        if n_reasons:
+            return predictions_with_codes(model, batch, n_reasons, label)
+        return pd.DataFrame(model.prediction_columns(model.predictions(batch)))
     columns = {"prediction": estimator.predict(table)}
     if hasattr(estimator, "predict_proba"):
         columns |= estimator.model_.target.probability_columns(estimator.predict_proba(table))
@@ -59,14 +62,26 @@ def _read_ahead(pieces: Iterator[Piece]) -> Iterator[Piece]:
             yield piece
 
 
-def predict(model: str, file: Path, out: Path | None, keep: tuple[str, ...], **layout: Any) -> None:
+def predict(
+    model: str,
+    file: Path,
+    out: Path | None,
+    keep: tuple[str, ...],
+    reasons: int | None,
+    label: str | None,
+    **layout: Any,
+) -> None:
+    if label is not None and not reasons:
+        raise ValueError("--label says what the reasons are for. Add --reasons N, or leave it out.")
     check_paths({"the model": model, "the data": file}, {"--out": out})
-    fitted, source = _model_with(model, "predict"), table_file(file, **layout)
+    fitted = _model_with(model, *(("explain", "give reasons") if reasons else ("predict",)))
+    source = table_file(file, **layout)
     with replacing(out) if out else nullcontext(sys.stdout.buffer) as stream:
         pieces = _read_ahead(source.pieces(wanted_by(fitted, keep)))
         for index, (frame, as_typed) in enumerate(pieces):
             source.require(frame, keep, "--keep")
-            lines = _predictions(fitted, typed_as(fitted.model_.schema, frame, source))
+            table = typed_as(fitted.model_.schema, frame, source)
+            lines = _predictions(fitted, table, reasons, label)
             if clashes := [name for name in keep if name in lines.columns]:
                 raise ValueError(
                     f"--keep {clashes[0]!r} is also the name of an output. Rename that column."
@@ -78,9 +93,39 @@ def predict(model: str, file: Path, out: Path | None, keep: tuple[str, ...], **l
         stream.flush()
 
 
+def _proposals(model: FittedModel, batch: Batch, to: str, change: tuple[str, ...]) -> Proposals:
+    rules = {}
+    for option in change:
+        column, _, direction = option.rpartition(":")
+        if option in model.schema.names or not column:
+            column, direction = option, "any"
+        if direction not in ("up", "down", "any"):
+            raise ValueError(f"--change takes COL, COL:up or COL:down; got {option!r}.")
+        rules[column] = direction
+    positions_of(rules, model.schema.names, "--change")
+    if model.target.n_classes:
+        return counterfactuals(model, batch, label=to, change=rules or None)
+    try:
+        target = float(to)
+    except ValueError:
+        raise ValueError(
+            f"This model predicts a number, so --to must be one, such as 1500.5; got {to!r}."
+        ) from None
+    return counterfactuals(model, batch, target=target, change=rules or None)
+
+
 def explain(
-    model: str, file: Path, rows: tuple[int, ...], top: int, report: Path | None, **layout: Any
+    model: str,
+    file: Path,
+    rows: tuple[int, ...],
+    top: int,
+    to: str | None,
+    change: tuple[str, ...],
+    report: Path | None,
+    **layout: Any,
 ) -> None:
+    if change and to is None:
+        raise ValueError("--change needs a goal. Add --to, with the class or number to reach.")
     check_paths({"the model": model, "the data": file}, {"--report": report})
     fitted, source = _model_with(model, "explain"), table_file(file, **layout)
     wanted, pieces, n_rows = np.unique(rows or range(5)), [], 0
@@ -99,10 +144,13 @@ def explain(
         wanted[wanted < n_rows].tolist(),
     )
     explanation = fitted.explain(table)
+    proposals = None if to is None else _proposals(fitted.model_, explanation.batch, to, change)
     for position, number in enumerate(numbers):
         reasons = explanation.reasons(position, top)
         reasons.heading = f"Row {number}: {explanation.summary(position)}"
         click.echo("\n" * (position > 0) + str(reasons))
+        if proposals is not None:
+            click.echo(proposals.paragraphs[position])
     if report:
         fitted.report(report, explain=explanation.batch, row_names=numbers)
         click.echo(f"\nWrote the report to {report}.")

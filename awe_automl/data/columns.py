@@ -37,6 +37,11 @@ class ColumnType(NamedTuple):
     utc: bool = False
     unit: str | None = None  # that follows each number, such as "kg"
 
+    @property
+    def whole_step(self) -> float:
+        """What a whole value is a multiple of: 1, or a day."""
+        return 1 if self.kind == "number" else date_text.DAY
+
 
 NUMBER, CATEGORY, IGNORED = ColumnType("number"), ColumnType("category"), ColumnType("ignored")
 MIXED = ColumnType("number", has_words=True)

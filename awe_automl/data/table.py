@@ -53,6 +53,7 @@ class Table:
     source: Floats | None = None
     # Whether it came from a frame with labels that are not text, such as numbers or tuples.
     odd_labels: bool = False
+    index: "pd.Index[Any] | None" = None  # of a frame of new data
 
     def __len__(self) -> int:
         return self.n_rows
@@ -81,7 +82,8 @@ class Table:
     def take(self, rows: AnyArray) -> "Table":
         """The rows at these positions."""
         columns = [column.take(rows) for column in self.columns]
-        return Table(columns, len(rows), self.named, odd_labels=self.odd_labels)
+        index = None if self.index is None else self.index[rows]
+        return replace(self, columns=columns, n_rows=len(rows), source=None, index=index)
 
 
 def positions_of(columns: Iterable[Any] | None, names: Sequence[str], parameter: str) -> list[int]:
@@ -246,4 +248,5 @@ def read_table(X: Any, schema: Schema, owner: str = "the model") -> Table:
     X = align(X, schema, owner)
     cells = columns_of(X, typed_already=True)
     columns = list(map(read_column, schema.names, cells, schema.types))
-    return Table(columns, len(X), schema.named, _floats_or_none(X))
+    index = X.index if isinstance(X, pd.DataFrame) else None
+    return Table(columns, len(X), schema.named, _floats_or_none(X), index=index)

@@ -11,7 +11,8 @@ from awe_automl.data import LEAST_ROWS, AnyArray, Floats
 from awe_automl.estimators.base import AWEEstimator, BinListsMixin, LabelsMixin
 from awe_automl.estimators.caching import MOST_BINNINGS, CachedTable
 from awe_automl.evaluation.scores import validate
-from awe_automl.explanation.explanation import Explanation, check_method
+from awe_automl.explanation.counterfactuals import Proposals, counterfactuals
+from awe_automl.explanation.explanation import Explanation
 from awe_automl.explanation.summaries import summarize
 from awe_automl.model.fitted import Batch, FittedModel
 from awe_automl.model.target import Classes
@@ -64,11 +65,37 @@ class LatticeEstimator(BinListsMixin, AWEEstimator[FittedModel]):
         ----------
         X : frame or array of shape (n_rows, n_features)
         method : {"auto", "shapley"}
-            "shapley" gives exact Shapley values against the training rows, and needs a table
-            model. "auto" is that for a table model, and path contributions for the rest.
+            "shapley" gives exact Shapley values, from the model's own counts; `AWE_ML` has none.
+            "auto" is that for a table model, and the quicker path contributions for the rest.
         """
-        check_method(self.model_, method)
-        return Explanation(self.model_, self._batch(X))
+        return Explanation(self.model_, self._batch(X), method=method)
+
+    def counterfactuals(
+        self, X: Any, label: Any = None, target: Any = None, change: Any = None, top: int = 3
+    ) -> Proposals:
+        """The fewest and smallest changes, to at most three columns, that reach a prediction.
+
+        Parameters
+        ----------
+        X : frame or array of shape (n_rows, n_features)
+        label : optional
+            The class to be predicted. Of two, the default is the one that a row does not get.
+        target : number or (lowest, highest), optional
+            The number to reach or pass; beside `label`, the probability of that class.
+        change : mapping, optional
+            The columns that may change, each to "up", "down", "any", a range as a tuple
+            (lowest, highest), or a list of values. By default all may, in any way.
+        top : int
+            The most proposals for a row. Each changes other columns.
+
+        Returns
+        -------
+        A frame with a line for each proposal, best first: the `row`'s position, `changes` from
+        column to new value, the new `prediction`, and for a class its `probability`. A row that
+        needs no change has one line, with none. A row with no proposal has no line, and is listed
+        in the frame's `unreached`. The frame prints as sentences, which say so.
+        """
+        return counterfactuals(self.model_, self._batch(X), label, target, change, top)
 
     @property
     def feature_importances_(self) -> Floats:
@@ -94,7 +121,7 @@ class LatticeEstimator(BinListsMixin, AWEEstimator[FittedModel]):
     def top_combinations(
         self, top: int = 10, label: Any = None, min_rows: float = LEAST_ROWS
     ) -> pd.DataFrame:
-        """The combinations that move the training rows' predictions most, as `reasons` gives them.
+        """The combinations that move the training rows' predictions most, as sentences.
 
         `contribution` is for a row that meets one; `influence` is its mean size over all rows.
         """

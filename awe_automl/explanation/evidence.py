@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from awe_automl.binning.conditions import Condition, condition_of, condition_text, rare_categories
 from awe_automl.data import Floats, Word
+from awe_automl.explanation.sentences import Reasons
 from awe_automl.explanation.wording import count_text, mean_text, step_text
 from awe_automl.model.counts import Counts
 from awe_automl.model.fitted import FittedModel
@@ -18,21 +18,6 @@ from awe_automl.model.target import Classes
 
 # A table with fewer rows has nothing to say without small groups.
 _TINY_TABLE = 100
-
-
-class Reasons(pd.DataFrame):
-    """A frame of combinations that prints as its `reason` column."""
-
-    _metadata = ["heading", "notes"]  # noqa: RUF012
-    heading = ""
-    notes: Sequence[str] = ()
-
-    def __repr__(self) -> str:
-        if "reason" not in self:
-            return super().__repr__()
-        lines = [f"  {rank}. {reason}" for rank, reason in enumerate(self["reason"], 1)]
-        notes = [f"  Note: {note}" for note in self.notes]
-        return "\n".join(filter(None, [self.heading, *lines, *notes]))
 
 
 def least_in_reasons(model: FittedModel) -> float:

@@ -1,34 +1,31 @@
 """Why each row got its prediction."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from awe_automl.data import Floats
-from awe_automl.explanation.evidence import Evidence, Reasons, least_in_reasons
-from awe_automl.explanation.notes import cell_text, notes_on
-from awe_automl.explanation.picking import pick_distinct
-from awe_automl.explanation.row_lines import RowLines, lines_met
+from awe_automl.data.table import positions_of
+from awe_automl.explanation.cells import shown_value
+from awe_automl.explanation.evidence import Evidence
+from awe_automl.explanation.notes import notes_on
+from awe_automl.explanation.reason_codes import Wording, code_frame
+from awe_automl.explanation.reasons import ExplainedRow, ReasonWriter
+from awe_automl.explanation.row_cells import RowCells
+from awe_automl.explanation.row_lines import RowView
+from awe_automl.explanation.row_nodes import RowNodes
+from awe_automl.explanation.sentences import Reasons
 from awe_automl.explanation.waterfall import Waterfall, draw_waterfall
-from awe_automl.explanation.wording import mean_text, percent_text
+from awe_automl.explanation.wording import mean_texts, percent_text
 from awe_automl.model.fitted import Batch, FittedModel
 from awe_automl.model.links import LOGIT
 from awe_automl.model.tables import Tables
 from awe_automl.model.target import Classes
+from awe_automl.parameters import one_of, whole
 
-_METHODS = ("auto", "shapley")
-
-
-def check_method(model: FittedModel, method: str) -> None:
-    """Raises ValueError unless the model has contributions of this kind."""
-    if method not in _METHODS:
-        raise ValueError(f"method must be 'auto' or 'shapley'; got {method!r}.")
-    if method == "shapley" and not isinstance(model.predictor, Tables):
-        raise ValueError(
-            "method='shapley' needs a table model, such as AWETableClassifier. This model has "
-            "path contributions: use method='auto'."
-        )
+# Each reason takes two columns for every row, also where there is none to give.
+_MOST_CODES = 1000
 
 
 class Explanation:
@@ -36,29 +33,35 @@ class Explanation:
 
     `base_values + contributions.sum(axis=1) + calibration` equals `predictions`. A table model's
     contributions are exact Shapley values against the training rows. Those of other models follow
-    the paths that a row takes through the lattice, and are not. Methods take a row's position in
-    the batch.
+    the paths that a row takes through the lattice, unless `method` is "shapley". Methods take a
+    row's position in the batch.
 
     Attributes
     ----------
     base_values : array of shape (K,)
     contributions : array of shape (n_rows, n_features, K)
     calibration : array of shape (n_rows, K)
-        What calibration, class weights and normalization added.
+        What class weights, normalization and calibration added that no feature accounts for.
     predictions : array of shape (n_rows, K)
     units : {"probability", "log-odds", "target"}
     feature_names : list of str
     """
 
-    def __init__(self, model: FittedModel, batch: Batch, least_named: float | None = None) -> None:
+    def __init__(
+        self,
+        model: FittedModel,
+        batch: Batch,
+        least_named: float | None = None,
+        method: str = "auto",
+    ) -> None:
         """Reasons name no category of less weight than `least_named`, by default ten rows."""
-        self.model, self.batch = model, batch
-        self.base_values, self.contributions, self.calibration, self.predictions = model.terms(
-            batch
+        one_of("auto", "shapley").check("method", method)
+        self.model, self.batch, self.method = model, batch, method
+        self.base_values, self.contributions, self.calibration, self.predictions, self._stretch = (
+            model.terms(batch, shapley=method == "shapley")
         )
         self.units, self.feature_names = model.link.units, model.binning.names
-        self._least_rows = least_in_reasons(model)
-        self._evidence = Evidence(model, self._least_rows if least_named is None else least_named)
+        self._writer = ReasonWriter(model, batch, least_named)
 
     def __len__(self) -> int:
         return len(self.predictions)
@@ -66,7 +69,7 @@ class Explanation:
     def __repr__(self) -> str:
         return (
             f"<Explanation of {len(self):,} rows by {len(self.feature_names):,} features, in "
-            f"{self.units}; see reasons(row), combinations(row) and plot(row)>"
+            f"{self.units}; see reasons(row), reason_codes() and plot(row)>"
         )
 
     def output(self, row: int, label: Any = None) -> int:
@@ -76,55 +79,115 @@ class Explanation:
         predicted = self.model.chosen(self.model.link.inverse(self.predictions[row][None]))
         return self.model.target.output_of(label, int(predicted[0]))
 
-    def _lines(self, row: int, output: int) -> RowLines:
-        return lines_met(self.model, self.batch.codes[row], output)
+    def _view(self, row: int, output: int) -> RowView:
+        view = RowCells if isinstance(self.model.predictor, Tables) else RowNodes
+        return view(self.model, self.batch.codes[row], output)
 
-    def combinations(self, row: int, label: Any = None) -> pd.DataFrame:
+    def combinations(self, row: int, label: Any = None, feature: Any = None) -> pd.DataFrame:
         """Every combination that the row meets, largest contribution first.
 
         The columns are `conditions`, `n`, a count `n_<class>` for each class and `frequency` (or
         else `mean`), its 95% interval `low` to `high`, `weight` and `contribution`. They are for
         the predicted class, unless `label` names another. Weights sum to 1.
 
+        With `feature`, it has only the lines that the feature added to, with that part of their
+        contributions, so that they sum to its reason.
+
         A table model has a line for the row's cell in each table, which contributes its value
         less the table's mean. Tables that have no cell for the row share a line of no conditions.
+        Such a line also holds what a lattice's Shapley values owe to paths that the row did not
+        take.
         """
         output = self.output(row, label)
-        lines = self._lines(row, output)
+        contributions = self.contributions[row, :, output]
+        if feature is not None:
+            (feature,) = positions_of([feature], self.feature_names, "feature")
+            contributions = contributions[feature]
+        lines = self._view(row, output).lines(feature)
+        lines = lines._replace(contributions=lines.contributions * self._stretch[row])
+        lines = lines.summing_to(contributions.sum(), self.model.totals)
         lines = lines.take(np.argsort(-np.abs(lines.contributions), kind="stable"))
+        columns = {"weight": lines.weights, "contribution": lines.contributions}
         return pd.DataFrame(
-            self._evidence.lines(lines.combinations, lines.counts, output, **lines.columns)
+            Evidence(self.model).lines(lines.combinations, lines.counts, output, **columns)
         )
 
     def reasons(self, row: int, top: int = 5, label: Any = None) -> Reasons:
-        """The lines of `combinations` that moved the prediction most, without near-copies.
+        """A line for each of the features that moved the prediction most, as in the waterfall.
 
-        The frame has a further column, `reason`, and prints as those sentences. With 100 or more
-        training rows, none is about fewer than ten, or names a category of fewer.
+        The columns are `feature`, `value`, the `conditions` of a band of training rows around that
+        value, its counts as in `combinations`, `contribution` and `reason`. The frame prints as
+        those sentences, and its `rest` is all that they leave out, calibration included. With 100
+        or more training rows, no line counts fewer than ten, or names a category of fewer.
         """
+        whole(0).check("top", top)
         output = self.output(row, label)
-        lines = lines_met(self.model, self.batch.codes[row], output, self._least_rows)
-        picked = lines.take(self._strongest(lines, self.contributions[row, :, output], top))
-        reasons = self._evidence.reasons(
-            picked.combinations, picked.counts, picked.wider, output, **picked.columns
+        view = self._view(row, output)
+        explained = ExplainedRow(
+            row, output, self.contributions[row, :, output], self.calibration[row, output], view
         )
+        reasons = self._writer.reasons(explained, top)
         reasons.heading = f"Row {row}: {self.summary(row, label)}"
-        reasons.notes = self._notes(row, lines if lines.wider else self._lines(row, output))
+        reasons.notes = notes_on(self.model, self.batch, row, *view.steps())
         return reasons
 
-    def _strongest(self, lines: RowLines, totals: Floats, top: int) -> list[int]:
-        """The lines that are worth a sentence. `totals` has each feature's contribution."""
-        sizes = lines.counts.sizes
-        strengths = np.abs(lines.contributions) * (sizes >= self._least_rows)
-        if lines.wider is None:  # each line is of another table, so none is a copy
-            strengths *= (sizes > 0) & np.array([bool(met) for met in lines.combinations])
-            order = np.argsort(-strengths, kind="stable")[: max(top, 0)]
-            return [line for line in order.tolist() if strengths[line] > 0]
-        # A lone condition that pulls against its own feature only trims that feature's others.
-        for line, combination in enumerate(lines.combinations):
-            if len(combination) == 1 and lines.contributions[line] * totals[min(combination)] < 0:
-                strengths[line] = 0
-        return pick_distinct(lines.combinations, sizes, strengths, top)
+    def reason_codes(
+        self,
+        top: int = 4,
+        label: Any = None,
+        groups: Mapping[str, Any] | None = None,
+        text: Mapping[Any, str] | None = None,
+        reference: "Explanation | None" = None,
+    ) -> pd.DataFrame:
+        """For every row, what pushed it toward a class, or pushed its number up, largest first.
+
+        Parameters
+        ----------
+        top : int
+            The most reasons for a row.
+        label : optional
+            The class, such as the adverse one. By default, each row's predicted class.
+        groups : mapping from a name to columns, optional
+            Columns that count together, as one reason.
+        text : mapping from a column or a group to text, optional
+            What to write in place of its name. Those with the same text count together.
+        reference : Explanation, optional
+            Of other rows by the same model, such as those just accepted. Contributions are then
+            measured from the mean of theirs, and not from the base.
+
+        Returns
+        -------
+        A frame with the batch's index, and the columns `reason_1`, `contribution_1`, and so on.
+        They are missing where fewer things pushed that way.
+        """
+        whole(1, _MOST_CODES).check("top", top)
+        wording = Wording.of(self.feature_names, groups, text)
+        if label is None:
+            outputs = self.model.chosen(self.model.link.inverse(self.predictions))
+        else:
+            outputs = np.full(len(self), self.model.target.output_of(label, 0))
+        pushes = self.contributions[np.arange(len(self)), :, outputs]
+        if reference is not None:
+            self._check_same_model(reference)
+            pushes -= reference.contributions.mean(axis=0).T[outputs]
+        return code_frame(pushes, wording, top, self.batch.table.index)
+
+    def _check_same_model(self, other: Any) -> None:
+        if not isinstance(other, Explanation):
+            raise TypeError(
+                f"reference must be an explanation; got {type(other).__name__}. Pass "
+                "model.explain(rows)."
+            )
+        if not (
+            other.feature_names == self.feature_names
+            and np.array_equal(other.base_values, self.base_values)
+            and other.model.predictor.n_lines == self.model.predictor.n_lines
+            and (other.method == self.method or isinstance(self.model.predictor, Tables))
+        ):
+            raise ValueError(
+                "reference was made by another model, or another method. Explain its rows in the "
+                "same way as these."
+            )
 
     def summary(self, row: int, label: Any = None) -> str:
         """The row's prediction, beside the base value, in words."""
@@ -142,18 +205,16 @@ class Explanation:
                 f"({link.units} {value:+.2f}, from a base of {base:+.2f})"
             )
         verb = "has a probability of" if target.n_classes else "is"
-        return f"{name} {verb} {mean_text(target, value)}, from a base of {mean_text(target, base)}"
+        shown, base_shown = mean_texts(target, value, base)
+        return f"{name} {verb} {shown}, from a base of {base_shown}"
 
     def value(self, row: int, feature: int) -> str:
         """One cell of the explained data, as text."""
-        return cell_text(self.model, self.batch, row, feature)
+        return shown_value(self.model, self.batch, row, feature)
 
     def notes(self, row: int) -> list[str]:
         """Warnings of unseen or extreme values, of little evidence, and of a useless model."""
-        return self._notes(row, self._lines(row, self.output(row)))
-
-    def _notes(self, row: int, lines: RowLines) -> list[str]:
-        return notes_on(self.model, self.batch, row, lines.counts.sizes, lines.contributions)
+        return notes_on(self.model, self.batch, row, *self._view(row, self.output(row)).steps())
 
     def plot(self, row: int, label: Any = None, top: int = 10, ax: Any = None) -> Any:
         """Draw a waterfall from the base value to the prediction, and return its axes."""

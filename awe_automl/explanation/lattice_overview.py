@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from awe_automl.data import AnyArray, Floats
-from awe_automl.explanation.evidence import Reasons
 from awe_automl.explanation.overview import Overview
 from awe_automl.explanation.picking import merge_same, pick_distinct
+from awe_automl.explanation.sentences import Reasons
 from awe_automl.model.fitted import FittedModel
 from awe_automl.model.predictor import LatticePredictor
 

@@ -1,27 +1,14 @@
-"""One cell of an explained row as text, and what a reader should be warned of."""
+"""What the reader of an explained row should be warned of."""
 
 import numpy as np
 
-from awe_automl.binning.conditions import bound_text, value_text
+from awe_automl.binning.conditions import bound_text
 from awe_automl.data import LEAST_ROWS, Floats
-from awe_automl.data.date_text import from_seconds
+from awe_automl.explanation.cells import shown_value
 from awe_automl.model.fitted import Batch, FittedModel
 
 # A prediction rests on little evidence if small groups give more than this share of its movement.
 _MOST_FROM_SMALL_GROUPS = 0.4
-
-
-def cell_text(model: FittedModel, batch: Batch, row: int, feature: int) -> str:
-    column, bins = batch.table.columns[feature], model.binning.features[feature]
-    if bins.ignored:
-        return "not used"
-    if column.ids is not None and column.ids[row] >= 0:
-        return value_text(column.words[column.ids[row]])
-    if column.numbers is None or np.isnan(number := float(column.numbers[row])):
-        return "missing"
-    if bins.type.kind == "number":
-        return value_text(float(f"{number:.15g}"))
-    return value_text(from_seconds(number, bins.type.kind, bins.type.utc))
 
 
 def _cell_note(model: FittedModel, batch: Batch, row: int, feature: int, code: int) -> str | None:
@@ -30,7 +17,7 @@ def _cell_note(model: FittedModel, batch: Batch, row: int, feature: int, code: i
     is_outside = code >= 0 and numbers is not None and (numbers[row] < low or numbers[row] > high)
     if bins.ignored or not (is_outside or code in (-1, bins.other_code)):
         return None
-    cell = f"{bins.name} is {cell_text(model, batch, row, feature)}"
+    cell = f"{bins.name} is {shown_value(model, batch, row, feature)}"
     if is_outside and numbers is not None:
         ends = " to ".join(bound_text(bins, float(f"{end:.15g}")) for end in (low, high))
         return (

@@ -9,7 +9,8 @@ import pandas as pd
 from awe_automl.binning.conditions import bin_labels
 from awe_automl.data import AnyArray, Floats
 from awe_automl.data.table import positions_of
-from awe_automl.explanation.evidence import Evidence, Reasons
+from awe_automl.explanation.evidence import Evidence
+from awe_automl.explanation.sentences import Reasons
 from awe_automl.model.counts import Counts
 from awe_automl.model.fitted import FittedModel
 

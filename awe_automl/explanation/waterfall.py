@@ -5,13 +5,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from awe_automl.data import Floats
+from awe_automl.data import AnyArray, Floats
 from awe_automl.drawing import DOWN, GREY, UP, axes_for, bars_height, plain
-from awe_automl.explanation.wording import amount_text
+from awe_automl.explanation.wording import mean_texts, step_text
 from awe_automl.model.fitted import FittedModel
 
 # A calibration term below this is rounding, and gets no bar.
-_ROUNDING = 1e-9
+ROUNDING = 1e-9
+# So is a contribution below this share of the row's largest.
+ROUNDING_SHARE = 1e-12
+
+
+def largest_first(contributions: Floats) -> AnyArray:
+    """The features that moved a prediction."""
+    sizes = np.abs(contributions)
+    order = np.argsort(-sizes, kind="stable")
+    return order[sizes[order] > ROUNDING_SHARE * sizes.max()]
 
 
 class Waterfall(NamedTuple):
@@ -24,8 +33,7 @@ class Waterfall(NamedTuple):
     def feature_steps(self, top: int) -> list[tuple[str, float]]:
         """The `top` largest contributions with their labels, and then the rest as one."""
         terms = self.contributions
-        order = np.argsort(-np.abs(terms), kind="stable")
-        order = order[terms[order] != 0]
+        order = largest_first(terms)
         steps = []
         for feature in order[:top]:
             name, value = self.cell_of(feature)
@@ -38,15 +46,18 @@ class Waterfall(NamedTuple):
 def draw_waterfall(waterfall: Waterfall, model: FittedModel, output: int, top: int, ax: Any) -> Any:
     steps = waterfall.feature_steps(top)
     colours = [UP if value > 0 else DOWN for _, value in steps]
-    if abs(waterfall.calibration) > _ROUNDING:
+    if abs(waterfall.calibration) > ROUNDING:
         steps.append(("calibration", waterfall.calibration))
         colours.append(GREY)
     values = np.array([value for _, value in steps])
     base, prediction = waterfall.base, waterfall.prediction
     starts = base + np.cumsum(values) - values
 
-    def text(value: float, sign: str = "") -> str:
-        return f"{value:{sign}.3f}" if model.target.n_classes else amount_text(value, sign)
+    base_text, prediction_text = (
+        [step_text(model.target, end).removeprefix("+") for end in (base, prediction)]
+        if model.target.n_classes
+        else mean_texts(model.target, base, prediction)
+    )
 
     ax = axes_for(ax, 7.5, bars_height(len(steps) + 2))
     lines = np.arange(1, len(steps) + 1)
@@ -57,10 +68,10 @@ def draw_waterfall(waterfall: Waterfall, model: FittedModel, output: int, top: i
     )
     ax.plot([base, prediction], [0, len(steps) + 1], "o", color="#222222", markersize=5)
     notes = [
-        (base, text(base)),
-        *((max(s, s + v), text(v, "+")) for s, v in zip(starts, values, strict=True)),
+        (base, base_text),
+        *((max(s, s + v), step_text(model.target, v)) for s, v in zip(starts, values, strict=True)),
     ]
-    for line, (position, note) in enumerate([*notes, (prediction, text(prediction))]):
+    for line, (position, note) in enumerate([*notes, (prediction, prediction_text)]):
         ax.annotate(
             note,
             (position, line),

@@ -1,7 +1,10 @@
 """Counts, amounts and shares, as sentences and tables show them."""
 
+import math
 from typing import Any
 
+from awe_automl.model.fitted import FittedModel
+from awe_automl.model.links import LOGIT
 from awe_automl.model.target import Target
 
 
@@ -29,8 +32,26 @@ def mean_text(target: Target, mean: float) -> str:
     return percent_text(mean) if target.n_classes else amount_text(mean)
 
 
+def mean_texts(target: Target, one: float, other: float) -> tuple[str, str]:
+    """Two means that stand side by side, with more decimals if they would look the same."""
+    texts = mean_text(target, one), mean_text(target, other)
+    if texts[0] != texts[1] or math.isclose(one, other, rel_tol=1e-12):
+        return texts
+    if target.n_classes:
+        return texts if "." in texts[0] else (f"{one:.1%}", f"{other:.1%}")
+    decimals = max(0, -math.floor(math.log10(abs(one - other))))
+    return f"{one:,.{decimals}f}", f"{other:,.{decimals}f}"
+
+
 def step_text(target: Target, step: float) -> str:
     """A contribution, with its sign. That to a class gets the decimals that show it."""
     if not target.n_classes:
-        return amount_text(step, "+")
+        return f"{step:+,.0f}" if 100 <= abs(step) < 1e15 else f"{step:+.3g}"
     return f"{step:+.{2 if abs(step) >= 0.095 else 3 if abs(step) >= 0.0005 else 5}f}"
+
+
+def step_in_units(model: FittedModel, step: float) -> str:
+    target, units = model.target, model.link.units
+    if not target.n_classes:
+        return f"{step_text(target, step)} in {target.output_name(0)}"
+    return f"{step_text(target, step)} {'in ' * (model.link != LOGIT)}{units}"

@@ -52,7 +52,8 @@ def bins_document(binning: Binning) -> dict[str, Any]:
 
 
 def _reasons_frame(reasons: pd.DataFrame) -> pd.DataFrame:
-    return pd.DataFrame(reasons).drop(columns="conditions")
+    """Without the columns that can name a rare category."""
+    return pd.DataFrame(reasons).drop(columns=["conditions", "value"], errors="ignore")
 
 
 def _write_explained_rows(model: FittedModel, batch: Batch, folder: Path) -> None:

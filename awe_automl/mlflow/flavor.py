@@ -16,7 +16,7 @@ from mlflow.models.model import ModelInfo
 from awe_automl import __version__, persistence
 from awe_automl.estimators.loading import load, saved_part
 from awe_automl.mlflow import packaging
-from awe_automl.mlflow.serving import MODEL_FILE, signature_for, with_output
+from awe_automl.mlflow.serving import MODEL_FILE, signature_for, with_params
 from awe_automl.model.matching import MatchModel
 
 FLAVOR_NAME = "awe_automl"
@@ -72,7 +72,7 @@ def save_model(
     if folder.exists() and (folder.is_file() or any(folder.iterdir())):
         raise FileExistsError(f"{str(folder)!r} exists and is not empty. Pass a new folder.")
     signature = (
-        signature_for(best) if signature is None or signature is True else with_output(signature)
+        signature_for(best) if signature is None or signature is True else with_params(signature)
     )
     schema = best.model_.schema
     if isinstance(input_example, pd.DataFrame) and schema.named:

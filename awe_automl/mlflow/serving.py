@@ -1,5 +1,6 @@
 """The pyfunc, and the signature that lets every valid value reach it."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -13,23 +14,27 @@ from mlflow.types.schema import AnyType
 from awe_automl.binning.coding import Binning
 from awe_automl.data import show_few
 from awe_automl.estimators.loading import load
-from awe_automl.explanation.explanation import Explanation
-from awe_automl.model.fitted import Batch, FittedModel
+from awe_automl.explanation.frames import predictions_with_codes, predictions_with_reasons
 from awe_automl.model.matching import MatchModel
 from awe_automl.model.sources import batch_for, has_counts
 from awe_automl.model.target import Classes
 
 MODEL_FILE = "model.awe"
-_OUTPUT = ParamSpec("output", DataType.string, "labels")
+_PARAMS = (
+    ParamSpec("output", DataType.string, "labels"),
+    # For reason codes. MLflow allows no None, so no text stands for each row's predicted class.
+    ParamSpec("top", DataType.long, 4),
+    ParamSpec("label", DataType.string, ""),
+)
 _LABEL_TYPES = {"b": DataType.boolean, "i": DataType.long, "u": DataType.long, "f": DataType.double}
 
 
-def with_output(signature: ModelSignature | bool) -> ModelSignature:
-    """MLflow drops a parameter that the signature lacks, so even `False` must declare this one."""
+def with_params(signature: ModelSignature | bool) -> ModelSignature:
+    """MLflow drops a parameter that the signature lacks, so even `False` must declare these."""
     if not isinstance(signature, ModelSignature):
-        return ModelSignature(params=ParamSchema([_OUTPUT]))
+        return ModelSignature(params=ParamSchema(list(_PARAMS)))
     given = list(signature.params or [])
-    params = given + [_OUTPUT] * all(param.name != _OUTPUT.name for param in given)
+    params = given + [ours for ours in _PARAMS if all(param.name != ours.name for param in given)]
     return ModelSignature(signature.inputs, signature.outputs, ParamSchema(params))
 
 
@@ -55,22 +60,18 @@ def signature_for(estimator: Any) -> ModelSignature:
     else:
         kind = DataType.long if isinstance(fitted, Binning) else DataType.double
         outputs = [ColSpec(kind, name) for name in estimator.get_feature_names_out()]
-    return with_output(ModelSignature(inputs, Schema(list(outputs))))
+    return with_params(ModelSignature(inputs, Schema(list(outputs))))
 
 
-def _explanation_frame(model: FittedModel, batch: Batch) -> pd.DataFrame:
-    explanation = Explanation(model, batch)
-    predictions = model.link.inverse(explanation.predictions)
-    rows, outputs = list(range(len(batch))), model.chosen(predictions)
-    reasons = [explanation.reasons(row) for row in rows]
-    columns = model.prediction_columns(predictions)
-    columns["base_value"] = explanation.base_values[outputs]
-    names = (f"contribution_{name}" for name in explanation.feature_names)
-    columns |= zip(names, explanation.contributions[rows, :, outputs].T, strict=True)
-    columns["calibration"] = explanation.calibration[rows, outputs]
-    columns["reasons"] = [lines["reason"].tolist() for lines in reasons]
-    columns["notes"] = [list(lines.notes) for lines in reasons]
-    return pd.DataFrame(columns)
+def _with_nulls(frame: pd.DataFrame) -> pd.DataFrame:
+    """JSON has no NaN and no infinity, and Spark drops a column of objects."""
+    for name in frame.select_dtypes("float"):
+        if not np.isfinite(frame[name]).all():
+            frame[name] = frame[name].astype("Float64").where(np.isfinite(frame[name]))
+    for name in frame.select_dtypes("str"):
+        if frame[name].hasnans:
+            frame[name] = frame[name].astype("string")
+    return frame
 
 
 class ServedModel:
@@ -78,15 +79,14 @@ class ServedModel:
 
     def __init__(self, model: Any) -> None:
         self.model = model
-        self._outputs = {
+        self._outputs: dict[str, Callable[..., Any]] = {
             "labels": model.predict if hasattr(model, "predict") else self._transformed
         }
         if hasattr(model, "predict_proba"):
             self._outputs["probabilities"] = self._probabilities
         if has_counts(model):
-            self._outputs["explanation"] = lambda X: _explanation_frame(
-                model.model_, batch_for(model, X)
-            )
+            self._outputs["explanation"] = self._explanation
+            self._outputs["reason_codes"] = self._reason_codes
 
     def get_raw_model(self) -> Any:
         return self.model
@@ -97,15 +97,17 @@ class ServedModel:
 
     def _transformed(self, X: Any) -> pd.DataFrame:
         frame = pd.DataFrame(self.model.transform(X), columns=self.model.get_feature_names_out())
-        frame = frame.infer_objects()
-        # JSON has no NaN and no infinity, and Spark drops a column of objects.
-        for name in frame.select_dtypes("float"):
-            if not np.isfinite(frame[name]).all():
-                frame[name] = frame[name].astype("Float64").where(np.isfinite(frame[name]))
-        return frame
+        return _with_nulls(frame.infer_objects())
+
+    def _explanation(self, X: Any) -> pd.DataFrame:
+        return predictions_with_reasons(self.model.model_, batch_for(self.model, X))
+
+    def _reason_codes(self, X: Any, top: int, label: str) -> pd.DataFrame:
+        batch = batch_for(self.model, X)
+        return _with_nulls(predictions_with_codes(self.model.model_, batch, top, label or None))
 
     def predict(self, data: Any, params: dict[str, Any] | None = None) -> Any:
-        output = (params or {}).get("output", "labels")
+        output, top, label = ((params or {}).get(spec.name, spec.default) for spec in _PARAMS)
         try:
             if output not in self._outputs:
                 raise ValueError(
@@ -113,7 +115,7 @@ class ServedModel:
                 )
             if isinstance(data, dict):
                 data = pd.DataFrame({name: np.atleast_1d(cells) for name, cells in data.items()})
-            return self._outputs[output](data)
+            return self._outputs[output](data, *([top, label] if output == "reason_codes" else []))
         except (TypeError, ValueError) as error:
             # An HTTP client sees the text of no other kind of error.
             raise MlflowException.invalid_parameter_value(str(error)) from error

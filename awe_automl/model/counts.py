@@ -57,6 +57,19 @@ class Counts(ABC):
     def interval(self, output: int) -> tuple[Floats, Floats]:
         """The ends of the 95% interval of `means[:, output]`. Weights count as rows."""
 
+    @property
+    @abstractmethod
+    def spreads(self) -> Floats:
+        """(groups, K): what a chi-squared test divides a squared difference in `means` by."""
+
+    def changes(self) -> Floats:
+        """For each cut between these groups, the chi-squared statistic of its two sides."""
+        whole, below = self.total(), replace(self, sums=np.cumsum(self.sums[:-1], axis=0))
+        spreads, above = whole.spreads, whole.sizes - below.sizes
+        squares = (below.means - whole.means) ** 2 / np.where(spreads > 0, spreads, np.inf)
+        rows = below.sizes * whole.sizes / np.where(above > 0, above, np.inf)
+        return np.asarray(squares.sum(axis=1) * rows)
+
     def _per_row(self, sums: Floats) -> Floats:
         sizes = self.sizes[..., None]
         means: Floats = sums / np.where(sizes > 0, sizes, np.inf)
@@ -74,6 +87,10 @@ class ClassCounts(Counts):
     @property
     def means(self) -> Floats:
         return self._per_row(self.sums)
+
+    @property
+    def spreads(self) -> Floats:
+        return self.means
 
     def interval(self, output: int) -> tuple[Floats, Floats]:
         # Wilson's interval, which stays honest for few rows and extreme frequencies.
@@ -97,9 +114,12 @@ class NumberCounts(Counts):
     def means(self) -> Floats:
         return self._per_row(self.sums[..., 1:2]) + self.centre
 
+    @property
+    def spreads(self) -> Floats:
+        deviations, squares = self._per_row(self.sums[..., 1:2]), self._per_row(self.sums[..., 2:])
+        return np.maximum(squares - deviations**2, 0)
+
     def interval(self, output: int) -> tuple[Floats, Floats]:
-        sizes, (deviations, squares) = self.sizes, self._per_row(self.sums[:, 1:]).T
-        variances = np.maximum(squares - deviations**2, 0)
-        margins = _Z * np.sqrt(variances / np.where(sizes > 1, sizes - 1, np.nan))
-        means = deviations + self.centre
+        sizes, means = self.sizes, self.means[:, 0]
+        margins = _Z * np.sqrt(self.spreads[:, 0] / np.where(sizes > 1, sizes - 1, np.nan))
         return means - margins, means + margins

@@ -45,6 +45,7 @@ class Terms(NamedTuple):
     contributions: Floats  # (rows, features, K)
     calibration: Floats  # (rows, K)
     outputs: Floats  # (rows, K)
+    stretch: Floats  # (rows,): what calibration multiplied the predictor's contributions by
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,7 +108,10 @@ class FittedModel:
 
     def predictions(self, batch: Batch) -> Floats:
         """(rows, K): the probability of each class, or the number."""
-        return self.link.inverse(self.outputs(batch))
+        return self.predictions_of(batch.codes, batch.n_threads)
+
+    def predictions_of(self, codes: Codes, n_threads: int = 1) -> Floats:
+        return self.link.inverse(self.calibrated(self.predictor.scores(codes, n_threads)))
 
     def chosen(self, predictions: Floats) -> AnyArray:
         """The position of the output that each row is about: its class, or the number."""
@@ -128,13 +132,15 @@ class FittedModel:
             columns |= self.target.probability_columns(predictions)
         return columns
 
-    def terms(self, batch: Batch) -> Terms:
-        """The outputs, as sums of their parts."""
-        scores, by_feature, rest = self.predictor.contributions(batch.codes, batch.n_threads)
-        outputs, offset = self.calibrated(scores), self.calibration.offset
-        return Terms(
-            base=self._for_each_class(self.predictor.base) + offset,
-            contributions=self.target.for_each_class(by_feature),
-            calibration=outputs - offset - self._for_each_class(scores) + rest,
-            outputs=outputs,
-        )
+    def terms(self, batch: Batch, shapley: bool = False) -> Terms:
+        """The outputs, as sums of their parts. Those are exact Shapley values if asked."""
+        explain = self.predictor.shapley_values if shapley else self.predictor.contributions
+        scores, by_feature, base, rest = explain(batch.codes, batch.n_threads)
+        scores, base = self._for_each_class(scores), self._for_each_class(base)
+        outputs = self.calibration.apply(scores)
+        start, slopes = self.calibration.straightened(base, scores, exact=shapley)
+        if (slopes != 1).any():
+            by_feature *= slopes[:, None, None]
+        explained = slopes[:, None] * (scores - base - rest)
+        contributions = self.target.for_each_class(by_feature)
+        return Terms(start, contributions, outputs - start - explained, outputs, slopes)

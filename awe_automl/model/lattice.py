@@ -44,10 +44,15 @@ class Lattice:
     def parents(self) -> AnyArray:
         return np.repeat(np.arange(self.n_nodes), np.diff(self.first_link))
 
-    @property
+    @cached_property
     def features(self) -> AnyArray:
         """The feature of each link's condition."""
-        return self.core.features
+        return read_only(self.core.features)
+
+    @cached_property
+    def is_used(self) -> AnyArray:
+        """Whether each feature is in any condition."""
+        return read_only(np.bincount(self.features, minlength=len(self.binning.features)) > 0)
 
     def follow(
         self, parents: Sequence[int], links: Sequence[int]

@@ -3,7 +3,9 @@
 from abc import ABC, abstractmethod
 from typing import NamedTuple
 
-from awe_automl.data import Codes, Floats
+import numpy as np
+
+from awe_automl.data import AnyArray, Codes, Floats
 from awe_automl.model.counts import Counts
 from awe_automl.model.lattice import Lattice
 
@@ -13,6 +15,7 @@ class Contributions(NamedTuple):
 
     scores: Floats  # (rows, width)
     by_feature: Floats  # (rows, features, width)
+    base: Floats  # (width,)
     rest: Floats | float = 0.0
 
 
@@ -51,6 +54,14 @@ class Predictor(ABC):
     def contributions(self, codes: Codes, n_threads: int) -> Contributions:
         """The scores, with each feature's part in them."""
 
+    @abstractmethod
+    def shapley_values(self, codes: Codes, n_threads: int) -> Contributions:
+        """The same, as exact Shapley values. Raises ValueError if it has none."""
+
+    @abstractmethod
+    def code_groups(self, feature: int) -> AnyArray:
+        """A number for each code of a feature. Codes with the same number give the same scores."""
+
 
 class LatticePredictor(Predictor):
     """A predictor whose combinations refine each other."""
@@ -67,6 +78,9 @@ class LatticePredictor(Predictor):
     @property
     def n_lines(self) -> int:
         return self.lattice.n_nodes
+
+    def code_groups(self, feature: int) -> AnyArray:
+        return np.arange(self.lattice.binning.n_codes[feature]) * self.lattice.is_used[feature]
 
     @abstractmethod
     def trace(self, row: Codes) -> Trace:

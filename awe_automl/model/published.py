@@ -90,7 +90,14 @@ class PublishedLattice(LatticePredictor):
         estimates, by_feature = self.core.estimate(codes, True, n_threads)
         totals = estimates.sum(axis=1, keepdims=True)
         by_feature /= totals[:, None]
-        return Contributions(estimates / totals, by_feature, self.base * (1 / totals - 1))
+        rest = self.base * (1 / totals - 1)
+        return Contributions(estimates / totals, by_feature, self.base, rest)
+
+    def shapley_values(self, codes: Codes, n_threads: int) -> Contributions:
+        raise ValueError(
+            "method='shapley' needs a table, averaged or boosted model. AWE_ML weighs its "
+            "combinations anew for each row, and has path contributions: use method='auto'."
+        )
 
     def trace(self, row: Codes) -> Trace:
         trace = self.core.trace(row)

@@ -11,7 +11,7 @@ import numpy as np
 
 from awe_automl import _core
 from awe_automl.binning.coding import Binning
-from awe_automl.data import Codes, Floats, LockedArrays, read_only, weighted_sum
+from awe_automl.data import AnyArray, Codes, Floats, LockedArrays, read_only, weighted_sum
 from awe_automl.model.counts import Counts
 from awe_automl.model.fitted import FittedModel
 from awe_automl.model.grids import Axis, Grid, core_grids
@@ -85,9 +85,14 @@ class Tables(Predictor, LockedArrays):
         return np.asarray(weighted_sum(term.counts.sizes, term.values) / self.totals.sizes)
 
     @cached_property
+    def means(self) -> tuple[Floats, ...]:
+        """That of each term."""
+        return tuple(read_only(self.mean_of(term)) for term in self.terms)
+
+    @cached_property
     def base(self) -> Floats:
         """The mean score of the training rows."""
-        return read_only(sum(map(self.mean_of, self.terms), self.intercept))
+        return read_only(sum(self.means, self.intercept))
 
     @cached_property
     def _grids(self) -> _core.Grids:
@@ -109,8 +114,23 @@ class Tables(Predictor, LockedArrays):
         return self._scores.add_up(codes, n_threads)[:, 0]
 
     def contributions(self, codes: Codes, n_threads: int) -> Contributions:
-        """Shapley values against the training rows."""
-        return Contributions(self.scores(codes, n_threads), self._shapley.add_up(codes, n_threads))
+        return self.shapley_values(codes, n_threads)
+
+    def shapley_values(self, codes: Codes, n_threads: int) -> Contributions:
+        """Those against the training rows."""
+        values = self._shapley_by_feature.add_up(codes, n_threads)
+        return Contributions(self.scores(codes, n_threads), values, self.base)
+
+    def shapley_parts(self, row: Codes) -> dict[tuple[int, int], Floats]:
+        """For each term's position and each of its features, that part of one row's values."""
+        return dict(zip(self._parts, self._shapley_by_part.add_up(row[None], 1)[0], strict=True))
+
+    def code_groups(self, feature: int) -> AnyArray:
+        groups = np.zeros(self.binning.n_codes[feature], dtype=np.intp)
+        for axis in {axis for term in self.terms for axis in term.grid.axes}:
+            if axis.feature == feature:
+                groups = np.unique(groups * axis.size + axis.positions, return_inverse=True)[1]
+        return groups
 
     def sizes_along(self, axis: Axis) -> Floats:
         """The weight of the training rows at each place of an axis."""
@@ -140,17 +160,33 @@ class Tables(Predictor, LockedArrays):
                 yield Grid(axes), means.reshape(-1, values.shape[-1])
 
     @cached_property
-    def _shapley(self) -> _core.Lookup:
-        """A feature's Shapley value is a fixed combination of worths, and each is a table."""
-        start = np.zeros((len(self.binning.features), len(self.intercept)))
+    def _parts(self) -> list[tuple[int, int]]:
+        return [(index, j) for index, term in enumerate(self.terms) for j in term.grid.features]
+
+    @cached_property
+    def _shapley_by_feature(self) -> _core.Lookup:
+        return self._shapley({part: part[1] for part in self._parts}, len(self.binning.features))
+
+    @cached_property
+    def _shapley_by_part(self) -> _core.Lookup:
+        return self._shapley({part: i for i, part in enumerate(self._parts)}, len(self._parts))
+
+    def _shapley(self, line_of: dict[tuple[int, int], int], n_lines: int) -> _core.Lookup:
+        """A feature's Shapley value is a fixed combination of worths, and each is a table.
+
+        `line_of` says which line of the result each term's part of each feature is added to.
+        """
+        start = np.zeros((n_lines, len(self.intercept)))
         grids, values, shares = [], [], []
-        for term in self.terms:
+        for index, term in enumerate(self.terms):
             features = term.grid.features
-            start[list(features)] -= self.mean_of(term) / len(features)
+            lines = [line_of[index, j] for j in features]
+            start[lines] -= self.mean_of(term) / len(features)
             for grid, means in self.worths(term):
                 grids.append(grid)
                 values.append(means)
-                shares.append([(j, _shapley_weight(j, grid.features, features)) for j in features])
+                weights = [_shapley_weight(j, grid.features, features) for j in features]
+                shares.append(list(zip(lines, weights, strict=True)))
         return _core.Lookup(core_grids(grids), values, shares, start)
 
 

@@ -5,10 +5,11 @@ from enum import IntEnum
 from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.polynomial.legendre import leggauss
 
 from awe_automl import _core
 from awe_automl.binning.coding import Binning
-from awe_automl.data import AnyArray, Codes, Floats, LockedArrays, read_only
+from awe_automl.data import AnyArray, Codes, Floats, LockedArrays, read_only, weighted_sum
 from awe_automl.model.counts import Counts
 from awe_automl.model.lattice import Lattice
 from awe_automl.model.predictor import Contributions, LatticePredictor, Trace
@@ -110,7 +111,13 @@ class Trees(LatticePredictor):
         return self.forest.core.estimate(codes, False, n_threads)[0]
 
     def contributions(self, codes: Codes, n_threads: int) -> Contributions:
-        return Contributions(*self.forest.core.estimate(codes, True, n_threads))
+        return Contributions(*self.forest.core.estimate(codes, True, n_threads), self.base)
+
+    def shapley_values(self, codes: Codes, n_threads: int) -> Contributions:
+        """A feature that is not known sends a row to both sides, as the training rows went."""
+        values = self.forest.core.shapley(codes, leggauss, n_threads)
+        mean_score = self.base + weighted_sum(*self.link_terms())
+        return Contributions(self.scores(codes, n_threads), values, mean_score)
 
     def trace(self, row: Codes) -> Trace:
         trace = self.forest.core.trace(row)

@@ -32,6 +32,7 @@ from awe_automl.report.table_text import TableText
 # These keep the page short enough to read, and to open in MLflow's viewer.
 MOST_EXPLAINED = 50
 _MOST_EFFECTS, _MOST_BIN_TABLES, _MOST_VIOLATIONS = 6, 100, 15
+_N_REASONS = 5  # and as many bars, so that the rest is the same in both
 _MOST_LISTED_VALUES = 260  # in one table; enough for any of one number
 _STYLE: Any = {
     "svg.fonttype": "none",
@@ -175,13 +176,19 @@ def _explained_rows(overview: Overview, batch: Batch, names: Any) -> list[dict[s
             f"A report explains at most {MOST_EXPLAINED} rows; got {len(batch):,}. Pass fewer."
         )
     explanation = Explanation(overview.model, batch, overview.evidence.least_named)
-    height = bars_height(min(len(overview.names), 9) + 3)
+    height = bars_height(min(len(overview.names), _N_REASONS + 1) + 3)
     return [
         {
             "heading": f"Row {name}: {explanation.summary(row)}",
-            "reasons": explanation.reasons(row),
+            "reasons": explanation.reasons(row, _N_REASONS),
             "waterfall": _svg(
-                model_plots.plot_waterfall, explanation, row, None, 8, width=7.5, height=height
+                model_plots.plot_waterfall,
+                explanation,
+                row,
+                None,
+                _N_REASONS,
+                width=7.5,
+                height=height,
             ),
         }
         for row, name in enumerate(names or range(len(batch)))

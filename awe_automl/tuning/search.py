@@ -67,7 +67,7 @@ _DEFAULT_TRIALS = 20
 _FORWARDED = (
     *("classes_", "model_", "n_features_in_", "feature_names_in_", "feature_importances_"),
     *("explain", "describe", "feature_effects", "feature_pairs", "top_combinations", "validate"),
-    *("neighbors", "intercept_", "terms_", "table", "scorecard"),
+    *("neighbors", "intercept_", "terms_", "table", "scorecard", "counterfactuals"),
 )
 
 

@@ -1,6 +1,7 @@
 // Fitted trees, averaged or boosted.
 #include "bindings/arrays.hpp"
 #include "prediction/average.hpp"
+#include "prediction/shapley.hpp"
 #include "prediction/split_arrays.hpp"
 #include "prediction/value_changes.hpp"
 
@@ -104,6 +105,23 @@ Array<double> values_of(const Array<uint32_t>& parent, const Array<uint8_t>& fla
   return values;
 }
 
+// `gauss_legendre(n)` gives n points in (-1, 1) and their weights.
+Array<double> shapley_values(const Additive& trees, const Array<Code>& codes,
+                             const py::function& gauss_legendre, size_t n_threads) {
+  const CodeMatrix matrix = code_matrix(codes, trees.lattice()->n_features);
+  const Shapley shapley(trees);
+  const auto [points, weights] = gauss_legendre(shapley.n_points())
+                                     .cast<std::pair<std::vector<double>, std::vector<double>>>();
+  require(points.size() == weights.size(), "each point needs a weight");
+  Quadrature rule;
+  for (double point : points) rule.points.push_back((point + 1) / 2);
+  for (double weight : weights) rule.weights.push_back(weight / 2);
+  Array<double> values({matrix.n_rows, matrix.n_features, trees.width()});
+  double* out = values.mutable_data();
+  released(n_threads, [&](const Workers& workers) { shapley.explain(matrix, rule, out, workers); });
+  return values;
+}
+
 }  // namespace
 
 void bind_prediction(py::module_& module) {
@@ -128,6 +146,7 @@ void bind_prediction(py::module_& module) {
                                    self.estimate(matrix, out, terms, workers);
                                  });
            })
+      .def("shapley", &shapley_values)
       .def("trace",
            [](const Additive& self, const Array<Code>& row) {
              require(static_cast<size_t>(row.size()) == self.lattice()->n_features,

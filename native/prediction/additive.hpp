@@ -38,12 +38,13 @@ class Additive {
                 const Workers& workers) const;
   Trace trace(const Code* row) const;
 
- private:
+  // What the link to a node adds to one output.
   double term(uint32_t node, size_t k) const {
     const uint32_t parent = walker_.parent_of(node);
     return values_.data[node * width() + k] - (parent ? values_.data[parent * width() + k] : 0.0);
   }
 
+ private:
   std::shared_ptr<const Lattice> lattice_;
   Walker walker_;
   SharedValues values_;

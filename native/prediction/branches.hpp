@@ -27,6 +27,9 @@ class Walker {
   // The same for one row and every branch.
   void find_ends(const Code* row, uint32_t* ends) const;
 
+  // The lattice's `padded_sets`.
+  const uint64_t* sets() const { return sets_.data(); }
+
   // Adds each node's `width` sums to those of its ancestors, the root aside.
   void sum_upward(double* sums, size_t width) const;
 

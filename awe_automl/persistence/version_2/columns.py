@@ -60,13 +60,15 @@ def _written_bins(bins: FeatureBins, column_name: str) -> Fields:
         ignored=bins.ignored,
         limits=bins.limits and encode(list(bins.limits)),
         span=bins.span and list(bins.span),
+        top=bins.top,
+        whole=bins.is_whole,
         shown_as=None if bins.name == column_name else bins.name,
         code_labels=bins.labels,
     )
 
 
 def _feature_bins(column: Fields, column_type: ColumnType, edges: Floats | None) -> FeatureBins:
-    labels = column.get("code_labels")
+    labels, top = column.get("code_labels"), column.get("top")
     return FeatureBins(
         name=str(column.get("shown_as", column["name"])),
         type=column_type,
@@ -78,6 +80,8 @@ def _feature_bins(column: Fields, column_type: ColumnType, edges: Floats | None)
         limits=pair_of(decode(column.get("limits"))),
         labels=None if labels is None else tuple(labels),
         span=pair_of(column.get("span")),
+        top=None if top is None else float(top),
+        is_whole=column.get("whole", False),
     )
 
 
