@@ -29,19 +29,26 @@ def code_of(cell, column, edges):
     return UNSEEN
 
 
+def coded(file, rows):
+    columns = json.loads(file["model.json"])["model"]["columns"]
+    edges = np.split(file["edges"], np.cumsum([column.get("n_edges", 0) for column in columns]))
+    return [list(map(code_of, row, columns, edges)) for row in rows]
+
+
+def route(file, split, row):
+    if (code := row[file["feature"][split]]) in (MISSING, UNSEEN):
+        return file[code][split]
+    if (start := int(file["set_start"][split])) >= 0:
+        return LEFT if int(file["sets"][start + code // 8]) >> code % 8 & 1 else RIGHT
+    return LEFT if code < file["n_left"][split] else RIGHT
+
+
 def tree_scores(file, rows):
     values = node_values(file)
     split_of = {node: split for split, node in enumerate(file["parent"].tolist())}
 
-    def route(split, row):
-        if (code := row[file["feature"][split]]) in (MISSING, UNSEEN):
-            return file[code][split]
-        if (start := int(file["set_start"][split])) >= 0:
-            return LEFT if int(file["sets"][start + code // 8]) >> code % 8 & 1 else RIGHT
-        return LEFT if code < file["n_left"][split] else RIGHT
-
     def value(split, row, node=0):
-        while split is not None and (way := int(route(split, row))) != STOP:
+        while split is not None and (way := int(route(file, split, row))) != STOP:
             split = split_of.get(node := 2 * split + way)
         return values[node] * (node > 0)
 
@@ -74,9 +81,7 @@ def predict(path, rows):
     """`rows` are lists of numbers, categories and None. Returns probabilities, or numbers."""
     file = dict(np.load(path))
     model = json.loads(file["model.json"])["model"]
-    columns, calibration, target = model["columns"], model["calibration"], model["target"]
-    edges = np.split(file["edges"], np.cumsum([column.get("n_edges", 0) for column in columns]))
-    rows = [list(map(code_of, row, columns, edges)) for row in rows]
+    calibration, target, rows = model["calibration"], model["target"], coded(file, rows)
     has_tables = model["predictor"]["kind"] == "tables"
     scores = table_scores(file, model, rows) if has_tables else tree_scores(file, rows)
     if target["kind"] == "classes" and scores.shape[1] == 1:

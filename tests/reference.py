@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from fractions import Fraction
 from functools import cache
+from itertools import product
 
 import numpy as np
 
@@ -115,3 +116,19 @@ def meeting(frame, conditions):
             inside &= True if upper is None else column <= upper
         met &= np.where(column.isna(), missing, inside)
     return met
+
+
+def coalitions(n_features):
+    """(2 ** features, features): every choice of the features that are known."""
+    return np.array(list(product([False, True], repeat=n_features)))
+
+
+def shapley_values(worths, known):
+    """(rows, features, outputs), from each coalition's worth (rows, coalitions, outputs)."""
+    n = known.shape[1]
+    values = np.zeros((len(worths), n, worths.shape[-1]))
+    for coalition, members in enumerate(known):
+        for feature in np.flatnonzero(~members):
+            gain = worths[:, coalition + 2 ** (n - 1 - feature)] - worths[:, coalition]
+            values[:, feature] += gain / (n * math.comb(n - 1, members.sum()))
+    return values

@@ -163,6 +163,39 @@ def test_a_small_file_that_unpacks_to_a_huge_one_is_refused(awe, tmp_path):
     assert "unpacks to more than" in awe("train", "bomb.csv.gz", "--target", "y", fails=True)
 
 
+def test_predict_adds_reason_codes(awe, frame):
+    frame.assign(status=(frame["status"] == "yes").astype(int)).to_csv("clean.csv", index=False)
+    plain = pd.read_csv(io.StringIO(trained_and_predicted(awe, "clean.csv")))
+    explanation = awe_automl.load("m.awe").explain(frame)
+    for options, label in (((), None), (("--label", 1), 1)):
+        printed = awe("predict", "m.awe", "clean.csv", "--reasons", 2, *options)
+        expected = plain.join(explanation.reason_codes(2, label))
+        pd.testing.assert_frame_equal(pd.read_csv(io.StringIO(printed)), expected)
+    assert "Add --reasons" in awe("predict", "m.awe", "clean.csv", "--label", 1, fails=True)
+    assert "'7'" in awe("predict", "m.awe", "clean.csv", "--reasons", 2, "--label", 7, fails=True)
+
+
+def test_explain_proposes_changes(awe, frame):
+    trained_and_predicted(awe, "clean.csv")
+    model = awe_automl.load("m.awe")
+    row = int(np.argmax(model.predict(frame) == "yes"))
+    explain = ("explain", "m.awe", "clean.csv", "--row", row)
+    printed = awe(*explain, "--to", "no", "--change", "tenure:up", "--change", "plan")
+    proposals = model.counterfactuals(frame.iloc[[row]], change={"tenure": "up", "plan": "any"})
+    assert len(proposals)
+    assert printed.endswith(str(proposals).removeprefix("Row 0: ") + "\n")
+    for options, cause in [
+        (("--change", "plan"), "Add --to"),
+        (("--to", "no", "--change", "tenure:more"), "COL:up or COL:down"),
+        (("--to", "no", "--change", "height"), "--change"),
+        (("--to", "maybe"), "'maybe'"),
+    ]:
+        assert cause in awe(*explain, *options, fails=True)
+    awe("train", "clean.csv", "--target", "charge", "--out", "m.awe", *QUICK)
+    assert "charge of at least 119" in awe(*explain, "--to", 119)
+    assert "--to must be one" in awe(*explain, "--to", "no", fails=True)
+
+
 def test_explain_profile_and_drift(awe, frame, tmp_path):
     trained_and_predicted(awe, "clean.csv")
     assert awe("explain", "m.awe", "clean.csv", "--row", 7, "--report", "r.html").startswith(

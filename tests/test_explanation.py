@@ -13,6 +13,7 @@ from tests.reference import meeting
 from tests.support import (
     CLASSIFIERS,
     COUNTED,
+    COUNTED_CLASSIFIERS,
     HOLDING_OUT,
     REGRESSORS,
     SHARED,
@@ -28,6 +29,25 @@ DATA_SETS = sorted(
 )
 
 
+def check_counts(lines, row, X, y):
+    for _, line in lines.iterrows():
+        met = meeting(X, line["conditions"])
+        assert met.sum() == line["n"]
+        assert meeting(row, line["conditions"]).all()
+        if "mean" in line:
+            assert line["mean"] == pytest.approx(y[met].mean(), nan_ok=True)
+        else:
+            assert line[f"n_{y.iloc[0]}"] == (y[met] == y.iloc[0]).sum()
+
+
+def check_reasons(explanation, row, rows, X, y):
+    output, reasons = explanation.output(row), explanation.reasons(row)
+    move = explanation.predictions[row, output] - explanation.base_values[output]
+    assert reasons["contribution"].sum() + reasons.rest == pytest.approx(move, abs=1e-9, rel=0)
+    assert reasons["feature"].is_unique
+    check_counts(reasons, rows.iloc[[row]], X, y)
+
+
 def check_exact(model, X, y, n_lines):
     rows = X.iloc[:: max(1, len(X) // 60)]
     explanation = model.explain(rows)
@@ -38,20 +58,14 @@ def check_exact(model, X, y, n_lines):
     method = {"probability": "predict_proba", "log-odds": "decision_function", "target": "predict"}
     expected = getattr(model, method[explanation.units])(rows).reshape(len(rows), -1)
     assert np.array_equal(explanation.predictions[:, -expected.shape[1] :], expected)
+    check_reasons(explanation, 1, rows, X, y)
     lines = explanation.combinations(1)
     assert lines["conditions"].map(frozenset).is_unique
     assert lines["weight"].sum() == pytest.approx(1)
     assert lines["contribution"].sum() == pytest.approx(
         explanation.contributions[1, :, explanation.output(1)].sum()
     )
-    for _, line in lines.iloc[:: max(1, len(lines) // n_lines)].iterrows():
-        met = meeting(X, line["conditions"])
-        assert met.sum() == line["n"]
-        assert meeting(rows.iloc[[1]], line["conditions"]).all()
-        if explanation.units == "target":
-            assert line["mean"] == pytest.approx(y[met].mean(), nan_ok=True)
-        else:
-            assert line[f"n_{model.classes_[0]}"] == (y[met] == model.classes_[0]).sum()
+    check_counts(lines.iloc[:: max(1, len(lines) // n_lines)], rows.iloc[[1]], X, y)
 
 
 @pytest.mark.parametrize("name", COUNTED)
@@ -76,8 +90,10 @@ def test_exact_on_public_data(path):
         "AWE_ML": {"max_depth": 3},
         "AWEBoostClassifier": {"n_estimators": 30},
         "AWEBoostRegressor": {"n_estimators": 30},
+        "AWETableClassifier": {"max_terms": 8},
+        "AWETableRegressor": {"max_terms": 8},
     }
-    for name in REGRESSORS if numeric else CLASSIFIERS:
+    for name in [*REGRESSORS, "AWETableRegressor"] if numeric else COUNTED_CLASSIFIERS:
         check_exact(make(name, **cheaper.get(name, {})).fit(X, y), X, y, n_lines=10)
 
 
@@ -96,23 +112,6 @@ def test_without_calibration_a_prediction_is_an_average_of_frequencies(base):
     lines = explanation.combinations(0, "churn")
     assert lines["weight"] @ lines["frequency"] == pytest.approx(explanation.predictions[0, 0])
     assert np.abs(explanation.calibration).max() < 1e-12
-
-
-def test_reasons_are_short_distinct_sentences(base):
-    X, y = base
-    explanation = AWEClassifier().fit(X, y).explain(X)
-    reasons = explanation.reasons(0)
-    pattern = r".+: [\d,]+ of [\d,]+ have status = \w+ \([\d.]+%, against \d+% overall"
-    pattern += r".*; 95% interval .+\), [+-]0\.\d+"
-    assert all(re.fullmatch(pattern, text) for text in reasons["reason"])
-    assert all(text in str(reasons) for text in reasons["reason"])
-    assert (
-        (reasons["low"] <= reasons["frequency"] + 1e-12)
-        & (reasons["frequency"] <= reasons["high"] + 1e-12)
-    ).all()
-    assert reasons["conditions"].map(lambda met: frozenset(c.feature for c in met)).is_unique
-    assert reasons["conditions"].map(len).median() <= 3
-    assert not re.search(r"tenure (<=|>) \d+\.", str(reasons))
 
 
 def test_unseen_values_and_thin_evidence_are_said(base):

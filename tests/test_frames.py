@@ -171,7 +171,8 @@ def test_bad_targets_say_why(base):
 def test_dates_are_ordered_in_every_form(name):
     days = pd.Series(pd.date_range("2021-01-01", periods=400)).mask(np.arange(400) % 50 == 0)
     model = make(name).fit(days.to_frame("day"), days > "2021-07-01")
-    assert "day > 2021-" in str(model.explain(days.to_frame("day")).reasons(390))
+    reasons = model.explain(days.to_frame("day")).reasons(390)
+    assert re.search(r"day is 2022-01-26: .* values (of|from) 202\d-\d\d-\d\d ", str(reasons))
     forms = [
         pd.Timestamp("2030-01-01"),
         "2030-01-01",
@@ -196,7 +197,9 @@ def test_durations_are_ordered_and_printed_as_such(
 ):
     waits = pd.DataFrame({"wait": pd.to_timedelta(np.arange(200) // 4, "D")})
     model = Model().fit(waits, waits["wait"] > pd.Timedelta(days=20))
-    assert re.search(r"wait > \d\d days:", str(model.explain(waits).reasons(199)))
+    assert re.search(
+        r"wait is 49 days: .* of \d\d days or more", str(model.explain(waits).reasons(199))
+    )
     assert model.predict(pd.DataFrame({"wait": ["P30DT0H0M0S", "1 days 00:00:00"]})).tolist() == [
         True,
         False,

@@ -69,11 +69,10 @@ def test_native_pyfunc_and_http_agree(saved):
     assert np.array_equal(pyfunc.predict(X), model.predict(X))
     with server("models", "serve", "-m", folder, "--env-manager", "local") as address:
 
-        def ask(frame, output):
+        def ask(frame, output, **params):
             records = json.loads(frame.to_json(orient="records", date_format="iso"))
-            return post(
-                address, json.dumps({"dataframe_records": records, "params": {"output": output}})
-            )
+            body = {"dataframe_records": records, "params": {"output": output, **params}}
+            return post(address, json.dumps(body))
 
         for batch in ([0], [1], [2], list(range(30))):
             assert np.array_equal(pyfunc.predict(rows.iloc[batch], PROBABILITIES), expected[batch])
@@ -93,6 +92,11 @@ def test_native_pyfunc_and_http_agree(saved):
         assert (expit(terms) if in_log_odds else terms) == pytest.approx(expected[1].max())
         assert line["reasons"]
         assert "unseen" in line["notes"][0]
+        codes = model.explain(rows).reason_codes(9, "churn")
+        served = ask(rows, "reason_codes", top=9, label="churn")
+        assert [line["prediction"] for line in served] == model.predict(rows).tolist()
+        for name, column in codes.astype(object).where(codes.notna(), None).items():
+            assert [line[name] for line in served] == column.tolist()
         with pytest.raises(urllib.error.HTTPError, match="400") as caught:
             ask(rows[:1].assign(visits="many"), "labels")
         assert "'visits' should hold numbers" in caught.value.read().decode()

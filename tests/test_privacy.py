@@ -212,7 +212,7 @@ def test_nothing_served_or_logged_is_about_fewer_than_ten_rows(name, rng, tmp_pa
         assert counts.empty or counts.sum(axis=1).min() >= 10
         assert "CEO" not in table.to_string() or path.name == "row_0_contributions.csv"
     served = mlflow.pyfunc.load_model(str(tmp_path / "m")).predict(X[:3], {"output": "explanation"})
-    sizes = re.findall(r"([\d,]+) (?:rows have|have|are) ", str(served["reasons"].tolist()))
+    sizes = re.findall(r"([\d,]+) rows? (?:with|where) ", str(served["reasons"].tolist()))
     assert min(int(size.replace(",", "")) for size in sizes) >= 10
 
 

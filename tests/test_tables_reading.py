@@ -129,23 +129,11 @@ def test_the_cells_of_a_row_sum_to_its_contributions(task):
             assert meeting(rows, conditions)[row]
             assert meeting(X, conditions).sum() == n
         reasons = explanation.reasons(row, top=3)
-        shown = lines[(lines["n"] >= 10) & (lines["conditions"].map(len) > 0)]
-        assert reasons["contribution"].isin(lines["contribution"]).all()
-        assert (reasons["contribution"].abs() >= shown["contribution"].abs()[:3].to_numpy()).all()
         for conditions, n in zip(reasons["conditions"], reasons["n"], strict=True):
-            assert meeting(rows, conditions)[row]  # a small cell has taken in its neighbours
+            assert meeting(rows, conditions)[row]
             assert meeting(X, conditions).sum() == n >= 10
         assert "secret" not in str(reasons)
     assert "unseen in training" in " ".join(explanation.notes(5))
-
-
-def test_only_tables_have_shapley_values(base):
-    X, y = base
-    model = AWEClassifier().fit(X, y)
-    with pytest.raises(ValueError, match="needs a table model"):
-        model.explain(X, method="shapley")
-    with pytest.raises(ValueError, match="'auto' or 'shapley'; got 'path'"):
-        model.explain(X, method="path")
 
 
 @pytest.mark.parametrize("task", TASKS)

@@ -1,8 +1,5 @@
 """A table model's tables are the whole model, and its contributions are exact Shapley values."""
 
-from itertools import product
-from math import comb
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -17,6 +14,7 @@ from tests.planted import (
     scores,
     with_unseen,
 )
+from tests.reference import coalitions, shapley_values
 
 SINGLES = [("amount",), ("kind",), ("shop",), ("level",)]
 PAIRS = [("amount", "age"), ("age", "kind")]
@@ -28,7 +26,7 @@ ALL = SINGLES + PAIRS + TRIPLES + LISTED
 def brute_force(model, rows, training, weights):
     """(rows, features, outputs), from the mean score of each coalition; and the empty one's."""
     n = training.shape[1]
-    known = np.array(list(product([False, True], repeat=n)))
+    known = coalitions(n)
     cells = np.where(
         known[None, :, None],
         rows.to_numpy(object)[:, None, None],
@@ -36,12 +34,7 @@ def brute_force(model, rows, training, weights):
     )
     mixed = pd.DataFrame(cells.reshape(-1, n), columns=training.columns).infer_objects()
     worths = np.average(scores(model, mixed).reshape(*cells.shape[:3], -1), 2, weights)
-    values = np.zeros((len(rows), n, worths.shape[-1]))
-    for coalition, members in enumerate(known):
-        for feature in np.flatnonzero(~members):
-            gain = worths[:, coalition + 2 ** (n - 1 - feature)] - worths[:, coalition]
-            values[:, feature] += gain / (n * comb(n - 1, members.sum()))
-    return values, worths[0, 0]
+    return shapley_values(worths, known), worths[0, 0]
 
 
 def assert_shapley(model, X, weights=None):

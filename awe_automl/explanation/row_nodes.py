@@ -47,8 +47,8 @@ class RowNodes(RowView):
         """Only the first two conditions of a path count: a longer setting explains little."""
         first = np.flatnonzero(self._parents == 0)
         first = first[np.argsort(self._children[first])]
-        second = np.isin(self._parents, self._children[first])
-        (second,) = np.nonzero(second & (self._features == feature))
+        is_second = np.isin(self._parents, self._children[first])
+        second = np.flatnonzero(is_second & (self._features == feature))
         above = first[np.searchsorted(self._children[first], self._parents[second])]
         pushes, beside = sign * self._terms[second], self._features[above]
         # The same pair of features is in many trees, and its links count together.

@@ -20,7 +20,7 @@ def largest_first(contributions: Floats) -> AnyArray:
     """The features that moved a prediction."""
     sizes = np.abs(contributions)
     order = np.argsort(-sizes, kind="stable")
-    return order[sizes[order] > ROUNDING_SHARE * sizes.max()]
+    return order[: np.count_nonzero(sizes > ROUNDING_SHARE * sizes.max())]
 
 
 class Waterfall(NamedTuple):

@@ -80,7 +80,8 @@ class LatticePredictor(Predictor):
         return self.lattice.n_nodes
 
     def code_groups(self, feature: int) -> AnyArray:
-        return np.arange(self.lattice.binning.n_codes[feature]) * self.lattice.is_used[feature]
+        codes = np.arange(self.lattice.binning.n_codes[feature])
+        return codes if self.lattice.is_used[feature] else np.zeros_like(codes)
 
     @abstractmethod
     def trace(self, row: Codes) -> Trace:

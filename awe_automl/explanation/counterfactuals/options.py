@@ -50,7 +50,7 @@ def _decimals(bins: FeatureBins, edges: Floats) -> AnyArray:
         magnitudes = np.floor(np.log10(np.abs(edges), where=edges != 0, out=np.zeros_like(edges)))
         most = np.clip(_DIGITS - 1 - magnitudes, 0, None).astype(int)
         needed = (n for n in range(most.max(initial=0)) if (edges.round(n) == edges).all())
-        return np.minimum(most, next(needed, most.max(initial=0)))
+        return np.asarray(np.minimum(most, next(needed, most.max(initial=0))))
 
 
 def _number_stretches(bins: FeatureBins, has_rows: AnyArray) -> _Stretches:
