@@ -19,14 +19,20 @@ from benchmarks.support import (
 )
 
 N_CODED, N_SHAPLEY = 100_000, 512
-# TreeExplainer takes the same time for each row, so it is timed on fewer.
-N_THEIRS = 2000
+# LightGBM takes minutes to grow trees as large as an averaged model's of more rows.
+MOST_AVERAGED_ROWS = 5000
 
 
 def seconds_a_row_of_shap(X, y, rows, regression, **settings):
+    """TreeExplainer takes the same time for each row, so it gets only enough to fill a second."""
     model, frame = peer("lightgbm", X, regression)
     explainer = shap.TreeExplainer(model.set_params(**settings).fit(frame, y))
-    return seconds(partial(explainer.shap_values, frame.iloc[rows]), 1) / len(rows)
+    n_rows = 2
+    while True:
+        taken = seconds(partial(explainer.shap_values, frame.iloc[rows[:n_rows]]), 1)
+        if taken > 1 or n_rows == len(rows):
+            return taken / n_rows
+        n_rows = min(4 * n_rows, len(rows))
 
 
 def reason_codes():
@@ -35,7 +41,7 @@ def reason_codes():
         if len(X) < N_CODED // 10:
             continue
         rows = np.random.default_rng(0).integers(len(X), size=N_CODED)
-        theirs, batch = seconds_a_row_of_shap(X, y, rows[:N_THEIRS], regression), X.iloc[rows]
+        theirs, batch = seconds_a_row_of_shap(X, y, rows, regression), X.iloc[rows]
         for kind in ("tables", "boosted"):
             model = family(kind, regression)(n_jobs=1).fit(X, y)
             ours = seconds(lambda model=model, X=batch: model.explain(X).reason_codes(), 2)
@@ -58,17 +64,21 @@ def like(model):
         "max_depth": depths.max(),
         "num_leaves": round(len(parents) / trees.n_trees) + 1,
         "min_child_samples": 2,
+        "min_data_per_group": 2,  # or its trees of categories stop far short of that depth
     }
 
 
 def shapley_values():
     ratios = {}
     for name, X, y, *_, regression in all_data_sets():
-        rows = np.random.default_rng(0).integers(len(X), size=N_SHAPLEY)
-        for kind in ("averaged", "boosted"):
-            model = family(kind, regression)().fit(X, y).set_params(n_jobs=1)
-            ours = seconds(partial(model.explain, X.iloc[rows], method="shapley"), 1) / N_SHAPLEY
-            theirs = seconds_a_row_of_shap(X, y, rows[:64], regression, **like(model))
+        random = np.random.default_rng(0)
+        for kind, most_rows in (("averaged", MOST_AVERAGED_ROWS), ("boosted", None)):
+            kept = random.permutation(len(X))[:most_rows]
+            frame, rows = X.iloc[kept], random.integers(len(kept), size=N_SHAPLEY)
+            model = family(kind, regression)().fit(frame, y[kept]).set_params(n_jobs=1)
+            explain = partial(model.explain, frame.iloc[rows], method="shapley")
+            ours = seconds(explain, 2) / N_SHAPLEY
+            theirs = seconds_a_row_of_shap(frame, y[kept], rows, regression, **like(model))
             ratios[name, kind] = ours / theirs
     table = pd.Series(ratios).unstack()
     print(table.round(3).to_string())

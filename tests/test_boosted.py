@@ -106,3 +106,31 @@ def test_early_stopping_keeps_fewer_rounds(base):
     assert (
         AWEBoostClassifier(n_estimators=203, early_stopping=False).fit(*base).n_estimators_ == 203
     )
+
+
+@pytest.mark.parametrize("n_levels", [5, 200])
+@pytest.mark.parametrize(
+    "model",
+    [
+        AWEBoostRegressor(n_estimators=40),
+        AWEBoostRegressor(n_estimators=12, max_depth=14),
+        AWEBoostClassifier(n_estimators=40),
+    ],
+    ids=["usual", "deep", "classes"],
+)
+def test_a_large_batch_gives_the_bits_of_a_few_rows(model, n_levels, rng):
+    """Large batches go through the trees as sets of bits, and small ones row by row."""
+    n = 5200
+    X = pd.DataFrame(rng.normal(size=(n, 3)), columns=list("abc")).assign(same=1)
+    X["kind"] = pd.Categorical(rng.integers(n_levels, size=n))
+    y = np.sin(3 * X.a) + X.b * X.c + rng.normal(size=n_levels)[X.kind]
+    X["b"] = X["b"].mask(y > 1.5)
+    model.fit(X, pd.qcut(y, 3, labels=False) if hasattr(model, "predict_proba") else y)
+    X["a"] = X["a"].mask(X.index % 50 == 0)  # which training never missed
+    # Some batches lack the highest codes, and one ends a row after a block.
+    for rows in (X, X[(X.c < 0) & (X.kind.cat.codes < 3 * n_levels // 4)][:1025]):
+        whole = model.explain(rows)
+        for start in [*range(0, len(rows), 400), len(rows) - 15]:
+            few = model.explain(rows[start : start + 15])
+            assert np.array_equal(few.predictions, whole.predictions[start : start + 15])
+            assert np.array_equal(few.contributions, whole.contributions[start : start + 15])

@@ -9,7 +9,7 @@
 namespace awe {
 
 std::vector<uint64_t> Lattice::padded_sets() const {
-  std::vector<uint64_t> words(kSharedWords + sets.size() + kMaxCodes / 64);
+  std::vector<uint64_t> words(kSharedWords + sets.size() + kMaxCodes / 64 + 1);
   std::fill_n(words.begin(), kMaxCodes / 64, ~uint64_t{0});
   words[only_code(0) / 64] = 1;
   std::copy(sets.begin(), sets.end(), words.begin() + kSharedWords);

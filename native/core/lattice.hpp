@@ -54,7 +54,7 @@ struct Lattice {
     return in_set != static_cast<bool>(link.negated);
   }
 
-  // The shared sets, then the pool, then room for any code to be looked up without a check.
+  // The shared sets, then the pool, then room to read a word from any code on without a check.
   std::vector<uint64_t> padded_sets() const;
 
   // Throws std::invalid_argument unless every index is in range and there is no cycle.

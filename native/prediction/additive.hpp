@@ -45,6 +45,10 @@ class Additive {
   }
 
  private:
+  template <class Width>
+  void add_ends(size_t branch, const uint32_t* ends, size_t n_rows, Width width, double* estimates,
+                double* contributions) const;
+
   std::shared_ptr<const Lattice> lattice_;
   Walker walker_;
   SharedValues values_;

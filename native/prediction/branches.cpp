@@ -69,6 +69,13 @@ Walker::Walker(const Lattice& lattice)
   if (!sound) throw std::invalid_argument("the lattice is not made of two-way branches");
 }
 
+std::vector<bool> Walker::used_features(size_t n_features) const {
+  std::vector<char> is_used(n_features + 1);
+  for (const Step& step : starts_) is_used[step.feature] = true;
+  for (const Step& step : steps_) is_used[step.left ? step.feature : n_features] = true;
+  return {is_used.begin(), is_used.end() - 1};
+}
+
 // All walks take one step at a time, and finished ones drop out of the list. No step waits for
 // another, and there is no branch to mispredict.
 template <class Start, class Row>

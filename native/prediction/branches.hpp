@@ -17,7 +17,18 @@ class Walker {
   // Throws std::invalid_argument unless the lattice is made of such branches.
   explicit Walker(const Lattice& lattice);
 
+  // The split of a node.
+  struct Step {
+    uint32_t set;
+    uint32_t left;  // the right child follows it; 0 at a leaf
+    uint32_t feature;
+  };
+
   size_t n_branches() const { return starts_.size(); }
+  size_t n_splits() const { return steps_.size() / 2; }
+  std::vector<bool> used_features(size_t n_features) const;
+  Step first_step(size_t branch) const { return starts_[branch]; }
+  Step step_at(uint32_t node) const { return steps_[node]; }
   uint32_t parent_of(uint32_t node) const { return parents_[node]; }
   // The link that leads to a node other than the root.
   uint32_t link_to(uint32_t node) const { return links_[node]; }
@@ -37,11 +48,6 @@ class Walker {
   std::vector<double> count(CodeMatrix codes, Targets targets, const Workers& workers) const;
 
  private:
-  struct Step {
-    uint32_t set;
-    uint32_t left;  // the right child follows it; 0 at a leaf
-    uint32_t feature;
-  };
   template <class Start, class Row>
   void walk(size_t n, Start start, Row row, uint32_t* ends) const;
 
