@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from typing import Any
 
+lazy from matplotlib import pyplot
+
 # Told apart with any kind of colour vision.
 UP, DOWN, GREY = "#d55e00", "#0072b2", "#8a8f98"
 
 
 def axes_for(ax: Any, width: float = 6.4, height: float = 3.6) -> Any:
     if ax is None:
-        from matplotlib import pyplot
-
         _, ax = pyplot.subplots(figsize=(width, height), layout="constrained")
     ax.spines[["top", "right"]].set_visible(False)
     return ax

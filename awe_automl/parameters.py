@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from functools import cache
 from math import inf
 from numbers import Integral, Real
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from joblib import cpu_count
@@ -17,14 +17,12 @@ MAX_NUMBER_BINS = 4096
 _MOST_THREADS = 256
 _n_cores = cache(cpu_count)
 
-T = TypeVar("T")
-
 
 class Rule(NamedTuple):
     holds: Callable[[Any], bool]
     text: str
 
-    def __or__(self, other: "Rule") -> "Rule":
+    def __or__(self, other: Rule) -> Rule:
         return Rule(
             lambda value: self.holds(value) or other.holds(value), f"{self.text} or {other.text}"
         )
@@ -131,6 +129,6 @@ def thread_count(estimator: Any) -> int:
     return min(n_jobs, _MOST_THREADS) if n_jobs > 0 else max(1, int(_n_cores()) + 1 + n_jobs)
 
 
-def given_or(value: T | str, automatic: T) -> T:
+def given_or[T](value: T | str, automatic: T) -> T:
     """A parameter's value, unless that is "auto"."""
     return automatic if isinstance(value, str) else value

@@ -52,6 +52,6 @@ for ax, name, model in zip(
     regions = DecisionBoundaryDisplay.from_estimator(
         model, X, response_method="predict", alpha=0.3, ax=ax
     )
-    ax.scatter(*X.to_numpy().T, c=np.array(regions.multiclass_colors_)[y], edgecolor="black")
+    ax.scatter(*X.to_numpy().T, c=np.array(regions.target_colors_)[y], edgecolor="black")
     ax.set_title(name)
 figure.savefig("iris.png")

@@ -1,3 +1,3 @@
-python: "3.11"
+python: "3.15"
 dependencies:
   - ./environment

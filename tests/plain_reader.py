@@ -32,7 +32,7 @@ def code_of(cell, column, edges):
 def coded(file, rows):
     columns = json.loads(file["model.json"])["model"]["columns"]
     edges = np.split(file["edges"], np.cumsum([column.get("n_edges", 0) for column in columns]))
-    return [list(map(code_of, row, columns, edges)) for row in rows]
+    return [list(map(code_of, row, columns, edges[:-1], strict=True)) for row in rows]
 
 
 def route(file, split, row):

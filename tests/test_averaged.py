@@ -5,6 +5,7 @@ import threading
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.callback import FitCallback
 from sklearn.datasets import make_classification
 from sklearn.metrics import log_loss
 
@@ -134,7 +135,7 @@ def test_the_node_budget_holds(name, budget, base):
     assert 1 < make(name, max_nodes=budget).fit(*base).n_nodes_ <= budget
 
 
-class Recorder:
+class Recorder(FitCallback):
     def __init__(self, stop):
         self.stop, self.events = stop, []
 

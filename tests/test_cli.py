@@ -156,7 +156,7 @@ def test_mistakes_get_one_line(awe, frame):
 
 
 def test_a_small_file_that_unpacks_to_a_huge_one_is_refused(awe, tmp_path):
-    with gzip.open(tmp_path / "bomb.csv.gz", "wb") as stream:
+    with gzip.open(tmp_path / "bomb.csv.gz", "wb", compresslevel=9) as stream:
         stream.write(b"a,y\n")
         for _ in range(300):
             stream.write((b"x" * 997 + b",1\n") * 1000)

@@ -90,8 +90,7 @@ def test_exact_on_public_data(path):
         "AWE_ML": {"max_depth": 3},
         "AWEBoostClassifier": {"n_estimators": 30},
         "AWEBoostRegressor": {"n_estimators": 30},
-        "AWETableClassifier": {"max_terms": 8},
-        "AWETableRegressor": {"max_terms": 8},
+        "AWETableClassifier": {"max_order": 2, "learning_rate": 0.5},
     }
     for name in [*REGRESSORS, "AWETableRegressor"] if numeric else COUNTED_CLASSIFIERS:
         check_exact(make(name, **cheaper.get(name, {})).fit(X, y), X, y, n_lines=10)

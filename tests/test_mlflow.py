@@ -294,7 +294,7 @@ def test_the_output_parameter_works_with_any_signature(Model, base, tmp_path):
 
 @pytest.mark.parametrize("as_file", [False, True])
 def test_a_conda_environment_installs_the_archive(as_file, base, tmp_path):
-    environment = {"dependencies": ["python=3.11", {"pip": ["six"]}]}
+    environment = {"dependencies": ["python=3.15", {"pip": ["six"]}]}
     (tmp_path / "env.yaml").write_text(yaml.safe_dump(environment))
     model = AWEClassifier().fit(*base)
     save_model(model, tmp_path / "m", conda_env=tmp_path / "env.yaml" if as_file else environment)

@@ -54,9 +54,10 @@ class Condition(_Restriction):
         if self._codes is None:
             return self._matches_fields(column)
         bins, codes = self._codes
-        return np.append(_members(codes, bins.n_codes), False)[codes_of(bins, column)]
+        is_member: AnyArray = np.append(_members(codes, bins.n_codes), False)
+        return is_member[codes_of(bins, column)]
 
-    def _matches_fields(self, column: "pd.Series[Any]") -> AnyArray:
+    def _matches_fields(self, column: pd.Series[Any]) -> AnyArray:
         absent = column.isna().to_numpy()
         met = column.isin(self.categories or ()).to_numpy() != self.negated
         if self.categories is None or (self.lower, self.upper) != (None, None):
@@ -72,11 +73,11 @@ class Condition(_Restriction):
                 inside &= column > self.lower
             if self.upper is not None:
                 inside &= column <= self.upper
-            met = np.where(column.notna(), inside, met)
+            met = np.where(column.notna(), inside.to_numpy(), met)
         return np.where(absent, self.missing, met)
 
 
-def codes_of(bins: FeatureBins, values: "pd.Series[Any]") -> AnyArray:
+def codes_of(bins: FeatureBins, values: pd.Series[Any]) -> AnyArray:
     """The code of each value of one column, read as the model reads it."""
     table = Table([read_column(bins.name, cells_of(values), bins.type)], len(values), True)
     return Binning.for_table(table, [bins]).encode(table)[:, 0]

@@ -10,6 +10,7 @@ import click
 
 from awe_automl import __version__
 from awe_automl.cli.notes import taking_notes
+lazy from awe_automl.cli import applying, profiling, training
 
 Command = Callable[..., Any]
 _FILE = click.Path(dir_okay=False, path_type=Path)
@@ -133,8 +134,6 @@ def awe() -> None:
 @_layout_options
 def train(**options: Any) -> None:
     """Tune, score beside a baseline, refit on all rows, log and register."""
-    from awe_automl.cli import training
-
     training.train(**options)
 
 
@@ -157,8 +156,6 @@ def train(**options: Any) -> None:
 @_layout_options
 def predict(**options: Any) -> None:
     """Write a CSV of predictions and probabilities, a line for each row."""
-    from awe_automl.cli import applying
-
     applying.predict(**options)
 
 
@@ -189,8 +186,6 @@ def predict(**options: Any) -> None:
 @_layout_options
 def explain(**options: Any) -> None:
     """Give the reasons for predictions, and what would change them."""
-    from awe_automl.cli import applying
-
     applying.explain(**options)
 
 
@@ -198,8 +193,6 @@ def explain(**options: Any) -> None:
 @click.argument("model")
 def describe(model: str) -> None:
     """Print what a model is. A table model is printed whole."""
-    from awe_automl.cli import applying
-
     applying.describe(model)
 
 
@@ -211,8 +204,6 @@ def describe(model: str) -> None:
 @_layout_options
 def profile(**options: Any) -> None:
     """Show how predictable a column is, and from what."""
-    from awe_automl.cli import profiling
-
     profiling.profile(**options)
 
 
@@ -224,8 +215,6 @@ def profile(**options: Any) -> None:
 @_layout_options
 def drift(**options: Any) -> None:
     """Show which features moved since training."""
-    from awe_automl.cli import applying
-
     applying.drift(**options)
 
 

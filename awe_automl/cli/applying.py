@@ -21,6 +21,9 @@ from awe_automl.explanation.counterfactuals import Proposals, counterfactuals
 from awe_automl.explanation.frames import predictions_with_codes
 from awe_automl.model.fitted import Batch, FittedModel
 from awe_automl.model.sources import batch_for, has_counts
+lazy from awe_automl.mlflow import log_drift
+lazy from awe_automl.report import Description
+lazy from awe_automl.report.page import figure_bytes
 
 
 def _model_with(location: str, method: str, job: str = "") -> Any:
@@ -42,7 +45,7 @@ def _predictions(estimator: Any, table: Table, n_reasons: int | None, label: Any
     return pd.DataFrame(columns)
 
 
-def _as_text(column: Any) -> "pd.Series[Any]":
+def _as_text(column: Any) -> pd.Series[Any]:
     """Arrow's own text keeps a whole number whole beside a gap, as pandas would not."""
     try:
         text = column.cast(pa.large_string())
@@ -157,8 +160,6 @@ def explain(
 
 
 def describe(model: str) -> None:
-    from awe_automl.report import Description
-
     check_paths({"the model": model}, {})
     click.echo(Description(open_model(model)))
 
@@ -171,13 +172,9 @@ def drift(model: str, file: Path, plot: Path | None, track: bool, **layout: Any)
     )
     click.echo(result)
     if plot:
-        from awe_automl.report.page import figure_bytes
-
         with replacing(plot) as stream:
             stream.write(
                 figure_bytes(lambda ax: result.plot(ax=ax), 7, 5, plot.suffix[1:].lower() or "png")
             )
     if track:
-        from awe_automl.mlflow import log_drift
-
         log_drift(result)

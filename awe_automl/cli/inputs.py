@@ -14,6 +14,7 @@ from awe_automl.data.table import Schema, Table, read_table
 from awe_automl.data.writing import refuse_overwriting
 from awe_automl.estimators.loading import load
 from awe_automl.model.sources import binning_of
+lazy from awe_automl.mlflow import load_model
 
 
 def table_file(path: Path, decimal: str | None, date_order: str | None, **layout: Any) -> TableFile:
@@ -48,8 +49,6 @@ def open_model(location: str) -> Any:
             f"There is no model file {location!r}. Give a path, or a URI such as "
             "models:/name/latest."
         )
-    from awe_automl.mlflow import load_model
-
     return load_model(location)
 
 

@@ -41,7 +41,7 @@ class Labelled:
             return
         if column.type.kind != "category":
             rows = np.flatnonzero(column.ids >= 0)
-            first = file.place(self.frame.index[rows[0]])
+            first = file.place(self.frame.index[int(rows[0])])
             file.tell(
                 f"{column.name!r} holds {column.type.kind}s, but {len(rows):,} cell(s) are read as "
                 f"words: {show_few(column.words, 3)}, first on {first}."

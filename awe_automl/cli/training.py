@@ -3,11 +3,12 @@
 import io
 import re
 import shlex
-from contextlib import AbstractContextManager, nullcontext, redirect_stderr
+from contextlib import nullcontext, redirect_stderr
 from pathlib import Path
 from typing import Any
 
 import click
+lazy import mlflow
 
 from awe_automl.cli.inputs import check_paths, table_file, typed_as
 from awe_automl.cli.labelled import read_labelled
@@ -21,6 +22,8 @@ from awe_automl.report.facts import facts
 from awe_automl.report.tables import leaderboard_table, score_table, warning_of
 from awe_automl.tuning.families import families_for
 from awe_automl.tuning.training import Examples, HeldOutSplit, default_estimator, fit_and_test
+lazy from awe_automl.mlflow import log_model, tracking
+lazy from awe_automl.mlflow.registry import move_alias
 
 
 def _check_options(register: str | None, alias: str | None, no_track: bool) -> None:
@@ -86,17 +89,7 @@ def _show_results(fitted: Any) -> None:
         click.echo(warning + "\n")
 
 
-def _tracked_run(name: str) -> AbstractContextManager[Any]:
-    from awe_automl.mlflow.tracking import tracked_run
-
-    return tracked_run(name)
-
-
 def _log(fitted: Any, rows: Examples, run_id: str, **options: Any) -> Any:
-    import mlflow
-
-    from awe_automl.mlflow import log_model, tracking
-
     tracking.log_fit(run_id, fitted)
     tracking.log_dataset(run_id, *rows)
     with redirect_stderr(io.StringIO()):  # MLflow announces a registration there
@@ -158,7 +151,7 @@ def train(
         test_frame, split = None, HeldOutSplit.of_a_fifth(rows, classify)
     show_notes()
 
-    with nullcontext() if no_track else _tracked_run(f"train {file.name}") as tracker:
+    with nullcontext() if no_track else tracking.tracked_run(f"train {file.name}") as tracker:
         callbacks = [tracker] if tracker else []
         fitted = fit_and_test(estimator, space, split, target, trials, time_budget, callbacks)
         _show_results(fitted)
@@ -168,7 +161,7 @@ def train(
         if report:
             fitted.report(report)
             click.echo(f"Wrote the report to {report}.")
-        if tracker:
+        if tracker and tracker.run_id:
             options = {
                 "registered_model_name": register,
                 "include_training_rows": include_training_rows,
@@ -179,7 +172,5 @@ def train(
     if register:
         click.echo(f"Registered models:/{register}/{version}.")
     if register and alias:
-        from awe_automl.mlflow.registry import move_alias
-
         remedies = "a --test file", "--force"
         click.echo(move_alias(register, version, alias, test_frame, split.test.y, force, remedies))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,10 +16,8 @@ Word = str | int | float | bool
 # Fewer rows than this could point at a person.
 LEAST_ROWS = 10
 
-ArrayT = TypeVar("ArrayT", bound=AnyArray)
 
-
-def read_only(array: ArrayT) -> ArrayT:
+def read_only[ArrayT: AnyArray](array: ArrayT) -> ArrayT:
     """The same array, locked, so that nothing that a model hands out can change it."""
     array.setflags(write=False)
     return array

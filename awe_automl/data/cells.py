@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 from scipy import sparse
+lazy import narwhals as nw
 
 from awe_automl import _core
 from awe_automl.data import AnyArray, Floats, Ids
@@ -34,7 +35,7 @@ class Cells:
     # Text that Arrow holds, left whole because it may be plain numbers.
     text: Any = None
 
-    def factorized(self) -> "Cells":
+    def factorized(self) -> Cells:
         if self.text is None:
             return self
         encoded = self.text.dictionary_encode()
@@ -49,8 +50,6 @@ def as_frame_or_array(X: Any) -> pd.DataFrame | AnyArray:
     if isinstance(X, (list, tuple)):
         X = _from_rows(X)
     elif not isinstance(X, (pd.DataFrame, np.ndarray)):
-        import narwhals as nw
-
         frame = nw.from_native(X, eager_only=True, pass_through=True)
         X = frame.to_pandas() if isinstance(frame, nw.DataFrame) else np.asarray(X)
     if X.ndim != 2:
@@ -110,7 +109,7 @@ def _fits_in_floats(values: AnyArray) -> bool:
     )
 
 
-def cells_of(column: "pd.Series[Any] | AnyArray") -> Cells:
+def cells_of(column: pd.Series[Any] | AnyArray) -> Cells:
     dtype = column.dtype
     if dtype.kind == "c":
         raise ValueError(

@@ -73,11 +73,11 @@ class Column:
     words: list[Word]
     is_declared_feature: bool = False  # the user named it as categorical, so it is no identifier
 
-    def take(self, rows: Any) -> "Column":
+    def take(self, rows: Any) -> Column:
         numbers = None if self.numbers is None else self.numbers[rows]
         return replace(self, numbers=numbers, ids=None if self.ids is None else self.ids[rows])
 
-    def as_categories(self) -> "Column":
+    def as_categories(self) -> Column:
         """The same column, with each number as a word."""
         if self.numbers is None:
             return self

@@ -177,8 +177,9 @@ def _identifies_by_numbers(column: Column, may_be_counter: bool) -> bool:
     ids, distinct = pd.factorize(numbers)
     sizes = np.bincount(ids)
     mostly_small = sizes[distinct <= _SMALL_COUNT].sum() > len(numbers) / 2
-    is_count = len(distinct) > _FEW_NUMBERS and mostly_small
-    is_count |= rule is not None and np.median(numbers) < rule.least_number
+    is_count = (len(distinct) > _FEW_NUMBERS and mostly_small) or (
+        rule is not None and np.median(numbers) < rule.least_number
+    )
     if _name_fits(column.name, sizes) and not is_count:
         return True
     return bool(

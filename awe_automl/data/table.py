@@ -53,7 +53,7 @@ class Table:
     source: Floats | None = None
     # Whether it came from a frame with labels that are not text, such as numbers or tuples.
     odd_labels: bool = False
-    index: "pd.Index[Any] | None" = None  # of a frame of new data
+    index: pd.Index[Any] | None = None  # of a frame of new data
 
     def __len__(self) -> int:
         return self.n_rows
@@ -79,7 +79,7 @@ class Table:
         by_column = [blank if column.numbers is None else column.numbers for column in self.columns]
         return np.array(by_column).T
 
-    def take(self, rows: AnyArray) -> "Table":
+    def take(self, rows: AnyArray) -> Table:
         """The rows at these positions."""
         columns = [column.take(rows) for column in self.columns]
         index = None if self.index is None else self.index[rows]
@@ -247,6 +247,6 @@ def read_table(X: Any, schema: Schema, owner: str = "the model") -> Table:
         return replace(X, columns=columns, source=None)
     X = align(X, schema, owner)
     cells = columns_of(X, typed_already=True)
-    columns = list(map(read_column, schema.names, cells, schema.types))
+    columns = list(map(read_column, schema.names, cells, schema.types, strict=True))
     index = X.index if isinstance(X, pd.DataFrame) else None
     return Table(columns, len(X), schema.named, _floats_or_none(X), index=index)

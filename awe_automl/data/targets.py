@@ -95,7 +95,7 @@ def declared_order(y: Any) -> list[Any] | None:
 def read_numbers(y: AnyArray) -> Floats:
     try:
         numbers = y.astype(np.float64)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ValueError(
             f"A regressor needs numbers as y; got {show_few(pd.unique(y).tolist(), 3)}. "
             "Use a classifier for labels."

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -19,7 +19,6 @@ from awe_automl.model.sources import binning_of
 from awe_automl.model.target import Classes
 from awe_automl.parameters import Rule
 
-FittedT = TypeVar("FittedT", bound=persistence.Fitted)
 # Keys of a pickled estimator's state.
 _FILE, _LABELS = "model_file", "labels"
 
@@ -28,7 +27,7 @@ def _relabelled(fitted: Any, labels: Any) -> Any:
     return replace(fitted, target=replace(fitted.target, labels=labels))
 
 
-class AWEEstimator(BaseEstimator, Generic[FittedT]):
+class AWEEstimator[FittedT: persistence.Fitted](BaseEstimator):
     """An estimator that takes raw tables. All that `fit` learns is one immutable record."""
 
     # What its parameters may be, where that differs from `parameters.RULES`.

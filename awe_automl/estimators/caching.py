@@ -2,11 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
 from awe_automl.data.table import Table
-
-T = TypeVar("T")
 
 
 class Cache:
@@ -15,7 +13,7 @@ class Cache:
     def __init__(self) -> None:
         self._stages: dict[str, dict[Any, Any]] = {}
 
-    def remember(self, stage: str, key: Any, compute: Callable[[], T], most: int = 1) -> T:
+    def remember[T](self, stage: str, key: Any, compute: Callable[[], T], most: int = 1) -> T:
         """The result of `compute`, reused if it is among the `most` latest of its stage."""
         results: dict[Any, T] = self._stages.setdefault(stage, {})
         if key not in results:

@@ -46,7 +46,7 @@ def _overlap(training: Training, design: Design, X: Any, codes: Codes) -> str:
             )
             seen = np.append(pd.Index(given.words).isin(known.words), False)
             shares[f"share their {column.name} with training rows"] = (
-                0 if given.ids is None else seen[given.ids].mean()
+                np.float64(0) if given.ids is None else seen[given.ids].mean()
             )
     found = [f"{share:.0%} {what}" for what, share in shares.items() if share > TOLERATED_LEAK]
     return " and ".join(found)
@@ -148,7 +148,7 @@ class DealtRows:
         held_out[n_pieces:] = False
         return self._to_core(min(n_pieces, len(self)), None), self.design.judges(held_out)
 
-    def without(self, withheld: AnyArray) -> "DealtRows":
+    def without(self, withheld: AnyArray) -> DealtRows:
         """The same rows, of which these pieces are neither learned from nor judges."""
         return DealtRows(self.training, self.design, None, self.seed, withheld=withheld)
 

@@ -18,6 +18,7 @@ from awe_automl.model.fitted import Batch, FittedModel
 from awe_automl.model.target import Classes
 from awe_automl.model.validation import Validation
 from awe_automl.parameters import thread_count
+lazy from awe_automl import report
 
 
 class LatticeEstimator(BinListsMixin, AWEEstimator[FittedModel]):
@@ -130,14 +131,10 @@ class LatticeEstimator(BinListsMixin, AWEEstimator[FittedModel]):
 
     def describe(self) -> Any:
         """A summary of the model, or a table model whole: text, and HTML in a notebook."""
-        from awe_automl import report  # on use, as its libraries take long to load
-
         return report.Description(self)
 
     def report(self, path: str | os.PathLike[str] | None = None, **options: Any) -> str:
         """Return the HTML report, and write it to `path`. See `awe_automl.report.html_report`."""
-        from awe_automl import report
-
         return report.html_report(self, path, **options)
 
 

@@ -4,10 +4,10 @@ from collections.abc import Callable, Generator
 from typing import Any
 
 # Counts up to its argument, and reports each step to the callbacks, which may end it early.
-Steps = Callable[[int], Generator[int, None, None]]
+Steps = Callable[[int], Generator[int]]
 
 
-def reported_steps(estimator: Any, context: Any, n_steps: int) -> Generator[int, None, None]:
+def reported_steps(estimator: Any, context: Any, n_steps: int) -> Generator[int]:
     growing = context.subcontext(task_name="grow", max_subtasks=n_steps)
     growing.call_on_fit_task_begin(estimator=estimator)
     try:

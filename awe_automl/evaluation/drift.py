@@ -85,7 +85,7 @@ def _feature_line(bins: FeatureBins, expected: Floats, column: Column, codes: Co
     groups, missing = _groups(bins, expected), _missing(column, len(codes))
     actual = np.bincount(codes + 1, minlength=len(expected))
     return [
-        _stability_index(np.bincount(groups, expected), np.bincount(groups, actual)),  # type: ignore[arg-type]
+        _stability_index(np.bincount(groups, expected), np.bincount(groups, actual)),
         missing.mean(),
         expected[bins.missing_code + 1] / expected.sum(),
         (((codes < 0) | (codes == bins.other_code)) & ~missing).mean(),

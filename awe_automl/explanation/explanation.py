@@ -137,7 +137,7 @@ class Explanation:
         label: Any = None,
         groups: Mapping[str, Any] | None = None,
         text: Mapping[Any, str] | None = None,
-        reference: "Explanation | None" = None,
+        reference: Explanation | None = None,
     ) -> pd.DataFrame:
         """For every row, what pushed it toward a class, or pushed its number up, largest first.
 

@@ -39,7 +39,7 @@ def _grouped(names: Sequence[str], groups: Mapping[str, Any]) -> list[str]:
 class Wording(NamedTuple):
     """The reasons that can be given, and the one that each feature counts toward."""
 
-    reasons: "pd.Index[str]"
+    reasons: pd.Index[str]
     of_features: AnyArray
 
     @classmethod
@@ -69,7 +69,7 @@ class Wording(NamedTuple):
 
 
 def code_frame(
-    pushes: Floats, wording: Wording, top: int, index: "pd.Index[Any] | None"
+    pushes: Floats, wording: Wording, top: int, index: pd.Index[Any] | None
 ) -> pd.DataFrame:
     """The `top` largest of each row's `pushes` (rows, features) above 0. Overwrites those."""
     rounding = ROUNDING_SHARE * np.abs(pushes).max(axis=1)

@@ -20,7 +20,7 @@ class RowLines(NamedTuple):
     weights: Floats  # which sum to 1 over all the lines of a row
     contributions: Floats
 
-    def take(self, order: Any) -> "RowLines":
+    def take(self, order: Any) -> RowLines:
         return RowLines(
             [self.combinations[line] for line in order],
             self.counts[order],
@@ -28,7 +28,7 @@ class RowLines(NamedTuple):
             self.contributions[order],
         )
 
-    def summing_to(self, total: float, all_rows: Counts) -> "RowLines":
+    def summing_to(self, total: float, all_rows: Counts) -> RowLines:
         """The same lines, with what they lack of a total on the line of all rows."""
         lacking = total - self.contributions.sum()
         if abs(lacking) <= ROUNDING_SHARE * np.abs(self.contributions).sum():

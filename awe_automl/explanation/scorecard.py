@@ -45,7 +45,7 @@ class Scorecard(pd.DataFrame):
     heading = ""
 
     @property
-    def _constructor(self) -> type["Scorecard"]:
+    def _constructor(self) -> type[Scorecard]:
         return Scorecard
 
     def _in_words(self) -> pd.DataFrame:

@@ -25,7 +25,7 @@ def cell_evidence(
     """
     grid, sums = term.grid, term.counts.sums[cell]
     places = np.unravel_index(cell if grid.listed is None else grid.listed[cell], grid.shape)
-    box = [slice(place, place + 1) for place in places]
+    box = [slice(int(place), int(place) + 1) for place in places]
     if grid.listed is None and term.counts.sizes[cell] < least:
         ends, sizes = [side.n_ordered for side in grid.sides(binning, ())], term.counts.sizes
         for _ in range(max(ends)):

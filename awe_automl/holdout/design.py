@@ -37,7 +37,7 @@ class Judges(NamedTuple):
     units: AnyArray
     observations: Floats  # the weights, scaled to the independent rows that they are worth
 
-    def in_order(self) -> "Judges":
+    def in_order(self) -> Judges:
         """By piece, which is how the core holds them."""
         order = np.argsort(self.pieces, kind="stable")
         return Judges(*(column[order] for column in self))
@@ -84,7 +84,7 @@ def _turns(ranks: AnyArray, sizes: AnyArray) -> AnyArray:
     restarts = np.arange(len(sizes)) * _WHOLE_ROUNDS - (np.cumsum(sizes) - sizes)
     shifts = np.where(sizes < MOST_FOLDS, restarts, len(sizes) * _WHOLE_ROUNDS)
     is_kept_back = ranks == len(sizes) - 1
-    return np.where(is_kept_back, NEVER_HELD_OUT, turns + shifts[ranks]).astype(np.uint32)
+    return np.asarray(np.where(is_kept_back, NEVER_HELD_OUT, turns + shifts[ranks]), np.uint32)
 
 
 class Design:

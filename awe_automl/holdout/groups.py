@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+lazy from scipy.sparse import coo_array, csgraph
 
 from awe_automl.data import AnyArray
 from awe_automl.data.columns import Column
@@ -57,12 +58,10 @@ def _repeats_of(column: Column) -> AnyArray | None:
 
 def _linked(first: AnyArray, second: AnyArray) -> AnyArray:
     """Rows that share a group of either kind, directly or through other rows."""
-    from scipy.sparse import coo_array, csgraph
-
     offset, both = first.max() + 1, (first >= 0) & (second >= 0)
     n_nodes = offset + second.max() + 1
     links = coo_array((both[both], (first[both], second[both] + offset)), (n_nodes, n_nodes))
-    components = csgraph.connected_components(links, directed=False)[1]
+    components: AnyArray = csgraph.connected_components(links, directed=False)[1]
     nodes = np.where(first >= 0, first, second + offset)
     return np.where((first >= 0) | (second >= 0), components[nodes], -1)
 

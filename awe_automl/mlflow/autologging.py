@@ -28,6 +28,7 @@ from awe_automl.estimators.tree_fitting import TreeEstimator
 from awe_automl.mlflow import tracking
 from awe_automl.mlflow.flavor import FLAVOR_NAME, log_model
 from awe_automl.model.sources import estimator_of, has_counts
+lazy from awe_automl.tuning import AWESearchCV
 
 
 @dataclass
@@ -142,8 +143,6 @@ def autolog(
     exclusive : bool
         Whether to log nothing inside a run that you started yourself.
     """
-    from awe_automl.tuning import AWESearchCV
-
     _mark_outer_calls()
     options = _Options(log_models, log_datasets, silent, AUTOLOGGING_INTEGRATIONS.get("mlflow"))
     for kind in (TreeEstimator, AWE_ML, MatchEstimator, AWESearchCV):

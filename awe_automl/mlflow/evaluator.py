@@ -17,6 +17,7 @@ from sklearn import metrics
 
 from awe_automl.data import AnyArray, Floats
 from awe_automl.mlflow.flavor import FLAVOR_NAME
+lazy from awe_automl.report.page import figure_bytes
 
 
 def _is_ours(model: Any) -> bool:
@@ -45,8 +46,6 @@ def _scores(
 def _log_curves(
     run_id: str, prefix: str, truth: AnyArray, probabilities: Floats, weights: Any
 ) -> dict[str, Any]:
-    from awe_automl.report.page import figure_bytes
-
     pooled = truth.ravel(), probabilities.ravel()
     weights = None if weights is None else np.repeat(weights, truth.shape[1])
     options = {"name": "model" if truth.shape[1] == 1 else "all classes", "sample_weight": weights}

@@ -18,6 +18,7 @@ from awe_automl.estimators.loading import load, saved_part
 from awe_automl.mlflow import packaging
 from awe_automl.mlflow.serving import MODEL_FILE, signature_for, with_params
 from awe_automl.model.matching import MatchModel
+lazy from awe_automl.mlflow.artifacts import write_artifacts
 
 FLAVOR_NAME = "awe_automl"
 _MODULE = "awe_automl.mlflow"
@@ -66,8 +67,6 @@ def save_model(
     include_training_rows : bool
         Must be true for a match model.
     """
-    from awe_automl.mlflow.artifacts import write_artifacts
-
     best, folder = _checked(model, include_training_rows), Path(path)
     if folder.exists() and (folder.is_file() or any(folder.iterdir())):
         raise FileExistsError(f"{str(folder)!r} exists and is not empty. Pass a new folder.")

@@ -8,22 +8,21 @@ import time
 from collections.abc import Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import mlflow
 import numpy as np
 import pandas as pd
 from mlflow import MlflowClient
 from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param, RunTag
+lazy from optuna import Study
+lazy from optuna.trial import FrozenTrial
 
 from awe_automl.data.table import Table
 from awe_automl.data.writing import csv_bytes
 from awe_automl.evaluation.drift import Drift
 from awe_automl.model.sources import estimator_of
-
-if TYPE_CHECKING:
-    from optuna import Study
-    from optuna.trial import FrozenTrial
+lazy from awe_automl.report.page import figure_bytes, search_figures
 
 _STATUS = {"COMPLETE": "FINISHED", "PRUNED": "KILLED", "FAIL": "FAILED"}
 _PARENT = "mlflow_run_id"
@@ -122,15 +121,15 @@ class TrialTracker:
         self._client: MlflowClient | None = None
         self._finishing = threading.Event()
 
-    def __call__(self, study: "Study", trial: "FrozenTrial") -> None:
+    def __call__(self, study: Study, trial: FrozenTrial) -> None:
         self._writes.append(self._writer.submit(self._log_and_rest, study, trial))
 
-    def _log_and_rest(self, study: "Study", trial: "FrozenTrial") -> None:
+    def _log_and_rest(self, study: Study, trial: FrozenTrial) -> None:
         start = time.thread_time()
         self._log(study, trial)
         self._finishing.wait(min(_REST_FOR_WORK * (time.thread_time() - start), 1))
 
-    def _open(self, study: "Study") -> MlflowClient:
+    def _open(self, study: Study) -> MlflowClient:
         client = MlflowClient()
         earlier = study.user_attrs.get(_PARENT)
         run: Any = client.get_run(self.run_id) if self.run_id else None
@@ -146,7 +145,7 @@ class TrialTracker:
         self.run_id, self._experiment_id = run.info.run_id, run.info.experiment_id
         return client
 
-    def _log(self, study: "Study", trial: "FrozenTrial") -> None:
+    def _log(self, study: Study, trial: FrozenTrial) -> None:
         if any(write.done() and write.exception() for write in self._writes[:1]):
             return
         client = self._client = self._client or self._open(study)
@@ -192,8 +191,6 @@ def tracked_run(name: str) -> Iterator[TrialTracker]:
 
 
 def _log_figure(run_id: str, plot: Any, name: str, width: float, height: float) -> None:
-    from awe_automl.report.page import figure_bytes
-
     MlflowClient().log_text(
         run_id, figure_bytes(plot, width, height, "svg").decode(), f"{name}.svg"
     )
@@ -211,8 +208,6 @@ def _family_bests(leaderboard: pd.DataFrame) -> dict[str, float]:
 
 
 def _log_search(run_id: str, search: Any) -> None:
-    from awe_automl.report.page import search_figures
-
     best = {
         f"best_{name}": value
         for name, value in {"family": search.best_family_, **search.best_params_}.items()

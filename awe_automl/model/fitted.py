@@ -34,7 +34,7 @@ class Batch:
     def __len__(self) -> int:
         return self.table.n_rows
 
-    def take(self, rows: AnyArray) -> "Batch":
+    def take(self, rows: AnyArray) -> Batch:
         return Batch(self.table.take(rows), self.codes[rows], self.n_threads)
 
 

@@ -4,6 +4,8 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
+lazy from matplotlib.colors import to_rgb
+lazy from matplotlib.patches import Rectangle
 
 from awe_automl.data import AnyArray, Floats
 from awe_automl.drawing import DOWN, GREY, UP, plain
@@ -28,10 +30,8 @@ _FADED, _FADED_TO = 0.35, 0.8
 
 def _colours(shares: Floats) -> Floats:
     """(..., 3): blue at -1, white at 0 and orange at 1."""
-    from matplotlib.colors import to_rgb
-
     ends = np.where(shares[..., None] > 0, to_rgb(UP), to_rgb(DOWN))
-    return np.asarray(1 + np.minimum(np.abs(shares), 1)[..., None] * (ends - 1))
+    return np.asarray(1 + np.abs(shares[..., None]).clip(max=1) * (ends - 1))
 
 
 def _value_text(value: float, scale: float) -> str:
@@ -127,8 +127,6 @@ def _draw_image(
     ax: Any, colours: Floats, left: float, bottom: float, width: float, height: float
 ) -> None:
     """A pixel a cell, so that a page's size does not grow with its cells."""
-    from matplotlib.patches import Rectangle
-
     extent = (left, left + width, bottom, bottom + height)
     ax.imshow(colours, extent=extent, origin="lower", aspect="auto", interpolation="none")
     style: Any = {"fill": False, "color": GREY, "linewidth": 0.6, "clip_on": False}

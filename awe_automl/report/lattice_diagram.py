@@ -19,7 +19,7 @@ class _Box:
     node: int
     text: str
     step: float = 0.0
-    children: list["_Box"] = field(default_factory=list)
+    children: list[_Box] = field(default_factory=list)
 
 
 def _top_boxes(

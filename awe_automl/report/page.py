@@ -11,6 +11,8 @@ from typing import Any
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
+lazy import matplotlib
+lazy from matplotlib.figure import Figure
 
 from awe_automl import __version__
 from awe_automl.data import LEAST_ROWS
@@ -65,9 +67,6 @@ def render(template: str, **values: Any) -> str:
 
 def figure_bytes(plot: Callable[..., Any], width: float, height: float, format: str) -> bytes:
     """Draw a plot on a figure of its own, which pyplot never sees."""
-    import matplotlib
-    from matplotlib.figure import Figure
-
     with _drawing, matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser's fonts draw the text
         figure, stream = Figure((width, height), dpi=130), io.BytesIO()

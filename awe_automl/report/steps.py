@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+lazy from matplotlib.ticker import MaxNLocator
 
 from awe_automl.data import AnyArray, Floats
 from awe_automl.drawing import DOWN, GREY, UP, bars_height, plain
@@ -29,7 +30,7 @@ class Series(NamedTuple):
     low: Floats
     high: Floats
 
-    def take(self, cells: AnyArray) -> "Series":
+    def take(self, cells: AnyArray) -> Series:
         return Series(self.name, self.values[cells], self.low[cells], self.high[cells])
 
 
@@ -80,8 +81,6 @@ class Steps(NamedTuple):
 
     def _draw_rows(self, ax: Any, starts: Floats, ends: Floats, runs: list[slice]) -> None:
         """Below the values, on the same axes, whose ticks stop above them."""
-        from matplotlib.ticker import MaxNLocator
-
         least = min(0, *(min(series.low.min(), series.values.min()) for series in self.series))
         most = max(0, *(max(series.high.max(), series.values.max()) for series in self.series))
         span = most - least or 1

@@ -96,7 +96,7 @@ def plot_reliability(model: Any, X: Any = None, y: Any = None, ax: Any = None) -
         groups[band], held = groups[band - 1] + starts, 0 if starts else held
     weights, predicted, observed = (np.bincount(groups, sums) for sums in validation.curve.T)
     CalibrationDisplay(observed / weights, predicted / weights, None).plot(
-        ax=ax, name="model", ref_line=False, color=DOWN, markersize=4
+        ax=ax, name="model", ref_line=False, curve_kwargs={"color": DOWN, "markersize": 4}
     )
     ax.plot([0, 1], [0, 1], ":", color=GREY)
     if len(validation.confusion) > 2:

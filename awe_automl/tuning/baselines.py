@@ -75,7 +75,7 @@ class Coordinates(TransformerMixin, BaseEstimator):
         return self
 
     def _numbers(self, table: Any) -> Floats:
-        numbers = table.numbers()[:, self.numeric_]
+        numbers: Floats = table.numbers()[:, self.numeric_]
         return np.where(np.isfinite(numbers), numbers, np.nan)
 
     def transform(self, X: Any) -> Floats:

@@ -77,7 +77,7 @@ class Rows:
     _raw: Any = None
     _typed: CachedTable | None = None
 
-    def subset(self, positions: AnyArray, shared_weights: Floats | None = None) -> "Rows":
+    def subset(self, positions: AnyArray, shared_weights: Floats | None = None) -> Rows:
         return replace(
             self, positions=positions, shared_weights=shared_weights, _raw=None, _typed=None
         )
@@ -138,7 +138,7 @@ def make_folds(rows: Rows, layouts: list[Layout], seed: int) -> list[Fold]:
         weights: Sequence[Floats | None] = shared or [None] * (1 + len(parts))
         n_scored = min(sum(map(len, parts)), _MOST_TRAINING_ROWS_SCORED)
         sample = np.random.default_rng(seed).permutation(training)[:n_scored]
-        validation = list(map(rows.subset, parts, weights[1:]))
+        validation = list(map(rows.subset, parts, weights[1:], strict=True))
         folds.append(Fold(rows.subset(training, weights[0]), validation, rows.subset(sample)))
     return folds
 
@@ -208,7 +208,7 @@ def evaluate(
             outcome.score_seconds.append(time.monotonic() - start - fit_seconds)
             if isinstance(last := last_step(model)[1], LatticeEstimator):
                 outcome.sizes.append(last.n_nodes_)
-            if not np.isfinite(table).all():
+            if not np.isfinite(np.array(table)).all():
                 raise ValueError(
                     f"{metric.name} is undefined on a fold. Use fewer folds, or another scoring."
                 )

@@ -57,7 +57,7 @@ class FoldScores(NamedTuple):
         splitter: str,
         leaks: bool,
         seconds: float,
-    ) -> "FoldScores | None":
+    ) -> FoldScores | None:
         """None if there are not enough `seconds`. `splitter` is the name of its class, if any."""
         method = f"rows held out in {len(folds)} fold{'s' * (len(folds) > 1)} of the search"
         if splitter and splitter[0].isupper():

@@ -40,7 +40,7 @@ class Profile:
 
 
 def _suspects(
-    table: Table, ignored: dict[str, str], alone: "pd.Series[float]", baseline: float
+    table: Table, ignored: dict[str, str], alone: pd.Series[float], baseline: float
 ) -> dict[str, str]:
     texts = {
         "identifier": "looks like an identifier, and is not used",

@@ -3,6 +3,8 @@
 import time
 from typing import Any
 
+from sklearn.callback import FitCallback
+
 from awe_automl.estimators.lattice import LatticeEstimator
 from awe_automl.estimators.tree_fitting import TreeEstimator
 from awe_automl.tuning.folds import Rows
@@ -11,15 +13,12 @@ from awe_automl.tuning.folds import Rows
 _GRACE_SHARE, _GRACE_SECONDS = 0.04, 0.3
 
 
-class _StopAt:
-    """A scikit-learn callback that ends growth at a deadline, and so leaves a smaller model."""
+class _StopAt(FitCallback):
+    """Ends growth at a deadline, and so leaves a smaller model."""
 
     def __init__(self, deadline: float) -> None:
         self.deadline = deadline
 
-    def setup(self, estimator: Any, context: Any) -> None: ...
-    def teardown(self, estimator: Any, context: Any) -> None: ...
-    def on_fit_task_begin(self, estimator: Any, context: Any) -> None: ...
     def on_fit_task_end(self, estimator: Any, context: Any) -> bool:
         return time.monotonic() > self.deadline
 

@@ -62,6 +62,7 @@ from awe_automl.tuning.snapshots import snapshot_of, study_from
 from awe_automl.tuning.spaces import SpaceLike
 from awe_automl.tuning.splits import Layout, Splitter
 from awe_automl.tuning.storage import claim_study, open_study
+lazy from awe_automl import report
 
 _DEFAULT_TRIALS = 20
 _FORWARDED = (
@@ -430,6 +431,4 @@ class AWESearchCV(MetaEstimatorMixin, BaseEstimator):
 
     def report(self, path: str | os.PathLike[str] | None = None, **options: Any) -> str:
         """The best estimator's HTML report, with the search's leaderboard and plots."""
-        from awe_automl import report  # on use, as its libraries take long to load
-
         return report.html_report(self, path, **options)

@@ -28,7 +28,7 @@ class Examples(NamedTuple):
     table: Table
     y: AnyArray
 
-    def take(self, rows: AnyArray) -> "Examples":
+    def take(self, rows: AnyArray) -> Examples:
         return Examples(self.table.take(rows), self.y[rows])
 
 

@@ -31,7 +31,7 @@ class Grid(NamedTuple):
     columns: list[Any]
     lines: AnyArray
 
-    def take(self, rows: AnyArray) -> "Grid":
+    def take(self, rows: AnyArray) -> Grid:
         return Grid(self.names, [column.take(rows) for column in self.columns], self.lines[rows])
 
     def cells(self, row: int) -> list[str]:

@@ -7,6 +7,7 @@ from typing import IO, Any
 from urllib.parse import unquote
 
 import pyarrow as pa
+lazy import pyarrow.parquet as pq
 
 from awe_automl.data import show_few
 from awe_automl.data.files.grid import TEXT, Tell
@@ -46,8 +47,6 @@ def files_in(folder: Path, tell: Tell) -> list[Path]:
 
 
 def file_batches(source: Path | IO[bytes]) -> Iterator[Any]:
-    import pyarrow.parquet as pq
-
     try:
         with pq.ParquetFile(source, buffer_size=2**20, pre_buffer=False) as file:
             yield from file.iter_batches(max(100, _CELLS_A_BATCH // max(1, len(file.schema))))

@@ -37,7 +37,7 @@ _SLIP_RATIO = 10
 _MANY_NUMBERS = 20
 
 
-def mistyped(column: "pd.Series[Any]") -> dict[str, str]:
+def mistyped(column: pd.Series[Any]) -> dict[str, str]:
     """Rare texts that are a common one but for case, spacing or a full stop, each with that one."""
     if (
         not pd.api.types.is_string_dtype(column)
@@ -55,7 +55,7 @@ def mistyped(column: "pd.Series[Any]") -> dict[str, str]:
     return found
 
 
-def _has_comma(column: "pd.Series[Any]") -> bool:
+def _has_comma(column: pd.Series[Any]) -> bool:
     return any(holds(chunk, b",") for chunk in pa.chunked_array(column).chunks)
 
 
@@ -128,7 +128,7 @@ class FileSpelling:
         return tuple(self.given.apply(types[name]) for name in schema.names)
 
 
-def _with_unit_of(column: "pd.Series[Any]", known: ColumnType, tell: Tell) -> ColumnType:
+def _with_unit_of(column: pd.Series[Any], known: ColumnType, tell: Tell) -> ColumnType:
     """A model's number type, with the unit of a file's column if training named none."""
     if known.kind != "number" or known.unit or column.dtype != "str":
         return known
@@ -142,7 +142,7 @@ def _with_unit_of(column: "pd.Series[Any]", known: ColumnType, tell: Tell) -> Co
     return known._replace(unit=unit)
 
 
-def read_target(column: "pd.Series[Any]", spelling: Spelling) -> tuple[AnyArray, AnyArray | None]:
+def read_target(column: pd.Series[Any], spelling: Spelling) -> tuple[AnyArray, AnyArray | None]:
     """A target with no gaps: as labels that keep their spelling, and as numbers if it is that."""
     if pd.api.types.is_numeric_dtype(column):
         values = np.asarray(column)

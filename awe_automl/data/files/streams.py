@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import IO
 
 import pyarrow as pa
+lazy import chardet
 
 from awe_automl.data.files.grid import Tell
 
@@ -73,8 +74,6 @@ def chunks_of(stream: IO[bytes], head: bytes, compression: str) -> Iterator[byte
 
 
 def _detected(chunk: bytes, tell: Tell) -> str:
-    import chardet
-
     # The sample starts on the line where the text stops being plain.
     first = re.search(rb"[^\x01-\x7f]", chunk)
     start = chunk.rfind(b"\n", 0, first.start() if first else 0) + 1

@@ -231,7 +231,7 @@ class TableFile:
             if error.column not in frame.columns:
                 raise
             found = np.flatnonzero(frame[error.column].astype("str") == error.text)
-            where = f"{self.name}, {self.place(frame.index[found[0]])}: " if len(found) else ""
+            where = f"{self.name}, {self.place(frame.index[int(found[0])])}: " if len(found) else ""
             cause, in_python, on_command_line = error.args[:3]
             raise FixableError(where + cause, in_python, on_command_line + self._assumed) from None
 

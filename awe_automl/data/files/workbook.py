@@ -4,6 +4,8 @@ import re
 import zipfile
 from typing import IO, Any
 
+lazy from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+
 from awe_automl.data import show_few
 from awe_automl.data.files.grid import Record, Tell, Wanted
 from awe_automl.data.files.header import HEAD_ROWS, heads_the_table, named_header
@@ -104,8 +106,6 @@ def sheet_records(
     stream: IO[bytes], sheet: str | None, wanted: Wanted, most_bytes: int, assume: Tell
 ) -> list[Record]:
     """The rows of the named sheet, or else of the one that has the wanted columns."""
-    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
-
     try:
         _check_size(stream, most_bytes)
         if _has_unsaved_formula(stream):

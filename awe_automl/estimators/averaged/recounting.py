@@ -22,7 +22,7 @@ class Sums(NamedTuple):
     of_nodes: Floats
     of_bins: Floats
 
-    def plus(self, other: "Sums") -> "Sums":
+    def plus(self, other: Sums) -> Sums:
         return Sums(self.of_nodes + other.of_nodes, self.of_bins + other.of_bins)
 
 

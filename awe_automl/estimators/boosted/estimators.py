@@ -1,9 +1,9 @@
 """`AWEBoostClassifier` and `AWEBoostRegressor`, which can take monotonic advice."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
-import numpy as np
 import pandas as pd
 
 from awe_automl.data.table import Table
@@ -47,7 +47,7 @@ class BoostedEstimator(TreeEstimator):
         "early_stopping": FLAG,
         "n_members": AUTO | whole(1, 20),
         "advice_strength": NOT_NEGATIVE,
-        "advice_margin": number("that is finite", np.isfinite),
+        "advice_margin": number("that is finite", math.isfinite),
     }
 
     def __init__(

@@ -66,7 +66,7 @@ def can_stop_early(rows: DealtRows) -> bool:
 def _most_rounds(rows: DealtRows, settings: BoostSettings) -> int:
     if not settings.early_stopping:
         return settings.n_estimators
-    most_rate = settings.loss.rate_an_observation * rows.design.observations.sum()
+    most_rate = settings.loss.rate_an_observation * float(rows.design.observations.sum())
     if not can_stop_early(rows):
         most_rate = min(most_rate, _UNJUDGED_RATE)
     return int(min(settings.n_estimators, np.ceil(most_rate / settings.learning_rate)))

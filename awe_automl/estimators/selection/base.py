@@ -1,7 +1,7 @@
 """What the selectors share: their input, their parameters, and keeping the best subset."""
 
 from numbers import Integral
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -29,7 +29,8 @@ from awe_automl.parameters import (
 # The defaults pick a few columns as well from so many rows as from any more.
 _MOST_ROWS = 20_000
 
-FoundT = TypeVar("FoundT", bound=VotingSubsets | RidgeSubsets | Submodels)
+
+type Found = VotingSubsets | RidgeSubsets | Submodels
 
 
 def numbers_of(table: Table) -> Floats:
@@ -61,7 +62,7 @@ def column_means(numbers: Floats) -> Floats:
     return means
 
 
-class SubsetSearch(AWEEstimator[FoundT]):
+class SubsetSearch[FoundT: Found](AWEEstimator[FoundT]):
     """An estimator that ranks subsets of the columns."""
 
     parameter_rules: ClassVar[dict[str, Rule]] = {
@@ -96,7 +97,7 @@ class SubsetSearch(AWEEstimator[FoundT]):
         return self.model_.subsets
 
 
-class SubsetSelector(SelectorMixin, SubsetSearch[FoundT]):
+class SubsetSelector[FoundT: Found](SelectorMixin, SubsetSearch[FoundT]):
     """A selector that keeps the best of its ranked subsets, `subsets_[0]`."""
 
     def _draw_settings(self) -> DrawSettings:

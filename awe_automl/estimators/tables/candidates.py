@@ -88,7 +88,7 @@ class Candidates:
         places, counts = np.unique(first.astype(np.int32) * n_codes[1] + second, return_counts=True)
         least = _LEAST_SEEN
         if len(counts) > _core.MOST_CELLS:
-            least = max(least, np.sort(counts)[-_core.MOST_CELLS - 1] + 1)
+            least = max(least, int(np.sort(counts)[-_core.MOST_CELLS - 1]) + 1)
         listed = places[counts >= least]
         return Grid(self._grid(features, ()).axes, listed) if len(listed) > 1 else None
 

@@ -29,7 +29,7 @@ class Moves(NamedTuple):
     places: Floats  # the new number, or else the word's place in an order, or NaN
     costs: Floats
 
-    def take(self, order: Any) -> "Moves":
+    def take(self, order: Any) -> Moves:
         return Moves(self.feature, self.codes[order], self.places[order], self.costs[order])
 
 
@@ -40,7 +40,7 @@ class _Stretches(NamedTuple):
     lows: Floats
     highs: Floats
 
-    def take(self, order: Any) -> "_Stretches":
+    def take(self, order: Any) -> _Stretches:
         return _Stretches(self.codes[order], self.lows[order], self.highs[order])
 
 
@@ -174,7 +174,7 @@ class Options:
     def _listed(self, values: list[Any]) -> _Stretches:
         bins = self._bins
         codes = codes_of(bins, pd.Series([*values, None], dtype=object))[:-1]
-        places = np.array(list(map(self._place_of, values, codes.tolist())))
+        places = np.array(list(map(self._place_of, values, codes.tolist(), strict=True)))
         is_known = (codes >= 0) & ((codes < bins.n_known) | (codes == bins.missing_code))
         if (is_unknown := ~is_known & np.isnan(places)).any() and not bins.ignored:
             raise ValueError(

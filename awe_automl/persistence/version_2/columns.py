@@ -41,7 +41,7 @@ def _column_type(column: Fields) -> ColumnType:
 
 
 def write_schema(schema: Schema) -> Fields:
-    columns = list(map(_written_column, schema.names, schema.types))
+    columns = list(map(_written_column, schema.names, schema.types, strict=True))
     return {"columns": columns, "named": schema.named} | optional(odd_labels=schema.odd_labels)
 
 

@@ -1,15 +1,14 @@
 """The objects of the JSON document: their tags and optional fields."""
 
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 from awe_automl.persistence.records import NeedsNewerRelease
 
 Fields = dict[str, Any]
-T = TypeVar("T")
 
 
-def known(choices: Mapping[str, T], tag: str, what: str) -> T:
+def known[T](choices: Mapping[str, T], tag: str, what: str) -> T:
     if tag not in choices:
         raise NeedsNewerRelease(f"a {what} of the kind {tag!r}")
     return choices[tag]
