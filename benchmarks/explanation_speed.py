@@ -38,8 +38,6 @@ def seconds_a_row_of_shap(X, y, rows, regression, **settings):
 def reason_codes():
     ratios = {}
     for name, X, y, *_, regression in all_data_sets():
-        if len(X) < N_CODED // 10:
-            continue
         rows = np.random.default_rng(0).integers(len(X), size=N_CODED)
         theirs, batch = seconds_a_row_of_shap(X, y, rows, regression), X.iloc[rows]
         for kind in ("tables", "boosted"):

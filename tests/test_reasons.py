@@ -130,3 +130,18 @@ def test_no_reasons_leave_all_to_the_rest(base):
     )
     with pytest.raises(ValueError, match="top"):
         explanation.reasons(0, top=-1)
+
+
+def test_the_score_of_one_of_many_classes_stands_beside_its_rival(base):
+    X, y = base
+    model = AWETableClassifier().fit(X, y.mask(X["tenure"] > 55, "left"))
+    scores = pd.Series(model.decision_function(X[:1])[0], model.classes_).sort_values()
+    rival = f"; status = {scores.index[1]} has {scores.iloc[1]:+.2f})"
+    assert model.explain(X).summary(0).endswith(rival)
+
+
+def test_small_numbers_are_written_in_full(rng):
+    X = pd.DataFrame({"dose": rng.integers(1, 60, 3000) / 1e6})
+    explanation = AWETableRegressor().fit(X, X.dose * 1e6).explain(pd.DataFrame({"dose": [3e-05]}))
+    text = sentence(explanation, 0, "dose")
+    assert re.match(r"dose is 0\.00003: .* over 0\.0000\d+ and up to 0\.0000\d+, ", text)

@@ -14,6 +14,8 @@ from awe_automl.data.date_text import from_seconds
 from awe_automl.data.number_text import exact_text
 from awe_automl.data.table import Table
 
+# From here on, 0.000004 reads better than 4e-06.
+_LEAST_IN_FULL = 1e-9
 _MOST_LISTED = 5
 # About the last date that pandas can write, which stands for no bound.
 _LAST_SECOND = 9e9
@@ -150,7 +152,8 @@ def value_text(value: Any) -> str:
     if isinstance(value, pd.Timedelta):
         return str(value).removesuffix(" 00:00:00").removeprefix("0 days ")
     if isinstance(value, float):
-        return exact_text(value)
+        is_small = _LEAST_IN_FULL <= abs(value) < 1
+        return np.format_float_positional(value) if is_small else exact_text(value)
     return str(value) if str(value).strip() else repr(value)
 
 

@@ -77,4 +77,4 @@ def _range_text(bins: FeatureBins, first: int, last: int) -> str:
     start = f"values {above} {bound_text(bins, lower)}"
     if upper == np.inf:
         return start
-    return f"{start} {'to' if bins.is_whole else 'up to'} {bound_text(bins, upper)}"
+    return f"{start} {'to' if bins.is_whole else 'and up to'} {bound_text(bins, upper)}"

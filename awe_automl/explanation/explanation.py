@@ -193,17 +193,15 @@ class Explanation:
         """The row's prediction, beside the base value, in words."""
         output = self.output(row, label)
         target, link = self.model.target, self.model.link
-        name, value, base = (
-            target.output_name(output),
-            self.predictions[row, output],
-            self.base_values[output],
-        )
+        name, outputs = target.output_name(output), self.predictions[row]
+        value, base = outputs[output], self.base_values[output]
         if link == LOGIT:
-            probability = link.inverse(self.predictions[row][None])[0, output]
-            return (
-                f"{name} has a probability of {percent_text(probability)} "
-                f"({link.units} {value:+.2f}, from a base of {base:+.2f})"
-            )
+            probability = link.inverse(outputs[None])[0, output]
+            scores = f"{link.units} {value:+.2f}, from a base of {base:+.2f}"
+            if target.n_classes > 2:  # a score then means something only beside the others
+                others = np.where(np.arange(target.n_classes) == output, -np.inf, outputs)
+                scores += f"; {target.output_name(int(others.argmax()))} has {others.max():+.2f}"
+            return f"{name} has a probability of {percent_text(probability)} ({scores})"
         verb = "has a probability of" if target.n_classes else "is"
         shown, base_shown = mean_texts(target, value, base)
         return f"{name} {verb} {shown}, from a base of {base_shown}"
