@@ -131,7 +131,7 @@ def test_it_says_when_there_is_no_way_or_no_need(churn):
     model, X = churn
     none = model.counterfactuals(X[:1], change={"tenure": (0, 0)})
     assert (len(none), none.unreached) == (0, [0])
-    assert "No allowed change to 3 columns or fewer reaches status = stay" in str(none)
+    assert "No allowed change reaches status = stay" in str(none)
     there = model.counterfactuals(X[:1], label="churn")
     assert there["changes"].tolist() == [{}]
     assert "needs no change" in str(there)
@@ -171,6 +171,16 @@ def test_a_rare_category_is_never_proposed(rng):
     X = pd.DataFrame({"job": ["CEO"] * 4 + list(rng.choice(["clerk", "driver"], 396))})
     model = AWEBoostRegressor().fit(X, np.where(X.job == "CEO", 900, 30) + rng.normal(size=400))
     assert model.counterfactuals(X[5:6], target=60).unreached == [0]
+    with pytest.raises(ValueError, match=r"such as '(clerk|driver)', '(clerk|driver)'\.$"):
+        model.counterfactuals(X[5:6], target=60, change={"job": ["pilot"]})
+
+
+@pytest.mark.parametrize("labels", [[0, 1, 2], [10, 20, 30], None])
+def test_changes_have_the_labels_of_the_users_columns(labels, rng):
+    X = rng.normal(size=(500, 3))
+    data = X if labels is None else pd.DataFrame(X, columns=labels)
+    proposals = AWETableClassifier().fit(data, X[:, 1] > 0).counterfactuals(data[:1], top=1)
+    assert list(proposals["changes"][0]) == [labels[1] if labels else 1]
 
 
 @pytest.mark.parametrize(
@@ -184,6 +194,8 @@ def test_a_rare_category_is_never_proposed(rng):
         ({"change": {"tenure": "more"}}, r"change\['tenure'\] must be 'up'"),
         ({"change": {"tenure": (9, 3)}}, "lowest first"),
         ({"change": {"plan": ["weekly"]}}, "'weekly' for 'plan'"),
+        ({"change": {"charge": [1e7]}}, "'charge', but training had no such value.* 20 to 120"),
+        ({"change": {"charge": (500, None)}}, "training had no such value"),
         ({"change": {}}, "names no column"),
         ({"top": 0}, "top"),
     ],

@@ -59,6 +59,7 @@ from tests.support import *
 X, y = make_base(1500)
 three = y.mask(X.tenure > 60, "left")
 results = [outputs(*fitted(name, X, labels)[:2]) for name in MODELS for labels in (y, three)]
+results += [fitted(name, X, three)[0].explain(X, "shapley").contributions for name in BRANCHED]
 print(_core.vector_path(), hashlib.sha256(b"".join(map(bytes, results))).hexdigest())
 """
     runs = [

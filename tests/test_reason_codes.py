@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from awe_automl import AWEBoostClassifier, AWETableClassifier
+from awe_automl import AWEBoostClassifier, AWEBoostRegressor, AWETableClassifier
 from tests.support import COUNTED, fitted, make_base
 
 
@@ -82,7 +82,8 @@ def test_a_reference_moves_the_point_that_they_are_measured_from(model, base):
         ({"groups": {"a": ["plan"], "b": ["plan"]}}, "'plan' in both 'a' and 'b'"),
         ({"groups": {"plan": ["charge"]}}, "name of a column that is not in it"),
         ({"groups": ["plan"]}, "groups must be a mapping"),
-        ({"text": {"height": "Tall"}}, "'height', which is neither"),
+        ({"text": {"height": "Tall"}}, "text names the unknown column 'height'"),
+        ({"text": {"plan": None}}, r"text\['plan'\] must be text"),
         ({"reference": pd.DataFrame()}, r"model\.explain\(rows\)"),
     ],
 )
@@ -96,3 +97,11 @@ def test_a_reference_must_be_explained_in_the_same_way(model, base):
     for other in (AWETableClassifier().fit(X, y).explain(X), model.explain(X, method="shapley")):
         with pytest.raises(ValueError, match="another model, or another method"):
             model.explain(X).reason_codes(reference=other)
+
+
+def test_an_array_is_worded_by_position_and_a_number_has_no_label(rng):
+    X = rng.normal(size=(300, 3))
+    explanation = AWEBoostRegressor().fit(X, X[:, 1]).explain([[0, 2, 0]])
+    assert explanation.reason_codes(1, text={1: "High"})["reason_1"].tolist() == ["High"]
+    with pytest.raises(ValueError, match="Leave out the label"):
+        explanation.reason_codes(label="high")

@@ -105,7 +105,9 @@ def test_a_band_that_points_the_other_way_gets_its_condition(Model, rng):
     y = (X.drug == "A") * np.where(X.child, -6, 4) - 20 * X.child + rng.normal(size=4000)
     rows = pd.DataFrame({"drug": "A", "child": [True, False]})
     explanation = Model().fit(X, y).explain(rows)
-    assert "but where child is True it lowers the prediction, -" in sentence(explanation, 0, "drug")
+    means = y[X.child & (X.drug == "A")].mean(), y[X.child].mean()
+    cause = "but where child is True it lowers the prediction ({:.4g}, against {:.4g} there), -"
+    assert cause.format(*means) in sentence(explanation, 0, "drug")
     assert "but" not in sentence(explanation, 1, "drug")
 
 
@@ -118,7 +120,7 @@ def test_a_band_that_other_features_account_for_says_so(Model, rng):
     explanation = Model().fit(X, died.rename("died")).explain(row, method="shapley")
     assert died[X.treated].mean() > died.mean()
     text = sentence(explanation, 0, "treated", label=True)
-    assert re.search("but (given the other features|where .*ill.*) it lowers the chance, -", text)
+    assert re.search("but (given the other features|where .*ill.*) it lowers the chance", text)
 
 
 def test_no_reasons_leave_all_to_the_rest(base):
@@ -136,7 +138,7 @@ def test_the_score_of_one_of_many_classes_stands_beside_its_rival(base):
     X, y = base
     model = AWETableClassifier().fit(X, y.mask(X["tenure"] > 55, "left"))
     scores = pd.Series(model.decision_function(X[:1])[0], model.classes_).sort_values()
-    rival = f"; status = {scores.index[1]} has {scores.iloc[1]:+.2f})"
+    rival = f", and status = {scores.index[1]} scores {scores.iloc[1]:+.2f})"
     assert model.explain(X).summary(0).endswith(rival)
 
 
@@ -145,3 +147,41 @@ def test_small_numbers_are_written_in_full(rng):
     explanation = AWETableRegressor().fit(X, X.dose * 1e6).explain(pd.DataFrame({"dose": [3e-05]}))
     text = sentence(explanation, 0, "dose")
     assert re.match(r"dose is 0\.00003: .* over 0\.0000\d+ and up to 0\.0000\d+, ", text)
+
+
+@classifiers
+def test_the_rates_of_a_named_condition_are_true(Model, rng):
+    X = pd.DataFrame({"age": rng.integers(18, 80, 9000), "dose": rng.integers(0, 40, 9000)})
+    odds = np.where(X.age > 30, 0.12, -0.2) * (X.dose - 20) + 2 * (X.age <= 30)
+    y = odds + rng.logistic(size=9000) > 0
+    explanation = Model().fit(X, y).explain(X[X.age <= 30][:40])
+    pattern = (
+        r"where (age <= \d+) it \w+ the chance \((\d+%) with values (.+), against (\d+%) there"
+    )
+    texts = [sentence(explanation, row, "dose", label=True) for row in range(40)]
+    causes = [found.groups() for text in texts if (found := re.search(pattern, text))]
+    assert len(causes) > 3
+    for condition, rate, extent, around in causes:
+        ends = [int(end) for end in re.findall(r"\d+", extent)]
+        low, high = ([0] * ("up to" in extent) + ends + [99])[:2]
+        there = X.eval(condition)
+        assert around == f"{y[there].mean():.0%}"
+        assert rate == f"{y[there & X.dose.between(low, high)].mean():.0%}"
+
+
+def test_summed_weights_are_not_called_rows(base):
+    X, y = base
+    model = AWETableClassifier().fit(X, y, np.full(500, 0.01))
+    monthly = X.plan == "monthly"
+    text = sentence(model.explain(X[monthly]), 0, "plan", label="churn")
+    share = (y[monthly] == "churn").mean()
+    assert f"of rows with that value (weighing {monthly.sum() / 100:g}), {share:.0%} have" in text
+
+
+def test_a_moved_cut_off_and_a_class_that_is_a_number_are_named(base):
+    X, y = base
+    model = AWETableClassifier(decision_threshold=0.2).fit(X, (y == "churn").to_numpy(int))
+    for label, cut_off in ((1, "20%"), (0, "80%")):
+        pattern = rf"class {label} has a probability of [\d.]+%, against a cut-off of {cut_off} "
+        assert re.match(pattern, model.explain(X).summary(0, label))
+    assert "against a cut-off of" in str(model.counterfactuals(X[:1]))

@@ -53,7 +53,9 @@ class Table:
     source: Floats | None = None
     # Whether it came from a frame with labels that are not text, such as numbers or tuples.
     odd_labels: bool = False
-    index: pd.Index[Any] | None = None  # of a frame of new data
+    # What a frame of new data calls its rows, and each of these columns.
+    index: pd.Index[Any] | None = None
+    labels: pd.Index[Any] | None = None
 
     def __len__(self) -> int:
         return self.n_rows
@@ -248,5 +250,5 @@ def read_table(X: Any, schema: Schema, owner: str = "the model") -> Table:
     X = align(X, schema, owner)
     cells = columns_of(X, typed_already=True)
     columns = list(map(read_column, schema.names, cells, schema.types, strict=True))
-    index = X.index if isinstance(X, pd.DataFrame) else None
-    return Table(columns, len(X), schema.named, _floats_or_none(X), index=index)
+    index, labels = X.axes if isinstance(X, pd.DataFrame) else (None, None)
+    return Table(columns, len(X), schema.named, _floats_or_none(X), index=index, labels=labels)

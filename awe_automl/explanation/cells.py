@@ -41,6 +41,11 @@ def shown_value(model: FittedModel, batch: Batch, row: int, feature: int) -> str
     return short_text(bins, value) if isinstance(value, float) else value_text(value)
 
 
+def span_text(bins: FeatureBins) -> str:
+    """The range of the training numbers."""
+    return " to ".join(bound_text(bins, float(f"{end:.15g}")) for end in bins.span or ())
+
+
 def band_text(bins: FeatureBins, codes: int, hidden: frozenset[Word]) -> str:
     """What follows "rows", for those whose code is one of a band's."""
     first, last = (codes & -codes).bit_length() - 1, codes.bit_length() - 1

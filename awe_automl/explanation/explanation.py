@@ -17,7 +17,7 @@ from awe_automl.explanation.row_lines import RowView
 from awe_automl.explanation.row_nodes import RowNodes
 from awe_automl.explanation.sentences import Reasons
 from awe_automl.explanation.waterfall import Waterfall, draw_waterfall
-from awe_automl.explanation.wording import mean_texts, percent_text
+from awe_automl.explanation.wording import cut_off_text, mean_texts, percent_text
 from awe_automl.model.fitted import Batch, FittedModel
 from awe_automl.model.links import LOGIT
 from awe_automl.model.tables import Tables
@@ -164,6 +164,11 @@ class Explanation:
         wording = Wording.of(self.feature_names, groups, text)
         if label is None:
             outputs = self.model.chosen(self.model.link.inverse(self.predictions))
+        elif not self.model.target.n_classes:
+            raise ValueError(
+                f"This model predicts a number, so it has no class {label!r}. Leave out the label: "
+                "reasons are what pushed the number up."
+            )
         else:
             outputs = np.full(len(self), self.model.target.output_of(label, 0))
         pushes = self.contributions[np.arange(len(self)), :, outputs]
@@ -195,16 +200,18 @@ class Explanation:
         target, link = self.model.target, self.model.link
         name, outputs = target.output_name(output), self.predictions[row]
         value, base = outputs[output], self.base_values[output]
-        if link == LOGIT:
-            probability = link.inverse(outputs[None])[0, output]
-            scores = f"{link.units} {value:+.2f}, from a base of {base:+.2f}"
-            if target.n_classes > 2:  # a score then means something only beside the others
-                others = np.where(np.arange(target.n_classes) == output, -np.inf, outputs)
-                scores += f"; {target.output_name(int(others.argmax()))} has {others.max():+.2f}"
-            return f"{name} has a probability of {percent_text(probability)} ({scores})"
-        verb = "has a probability of" if target.n_classes else "is"
-        shown, base_shown = mean_texts(target, value, base)
-        return f"{name} {verb} {shown}, from a base of {base_shown}"
+        cut_off = cut_off_text(target, output)
+        if link != LOGIT:
+            verb = "has a probability of" if target.n_classes else "is"
+            shown, base_shown = mean_texts(target, value, base)
+            return f"{name} {verb} {shown}{cut_off}, from a base of {base_shown}"
+        probability = percent_text(link.inverse(outputs[None])[0, output])
+        scores = f"{link.units} {value:+.2f}, from a base of {base:+.2f}"
+        if target.n_classes > 2:  # only the difference of two scores is then log-odds
+            others = np.where(np.arange(target.n_classes) == output, -np.inf, outputs)
+            rival = f"{target.output_name(int(others.argmax()))} scores {others.max():+.2f}"
+            scores = f"it scores {value:+.2f}, from a base of {base:+.2f}, and {rival}"
+        return f"{name} has a probability of {probability}{cut_off} ({scores})"
 
     def value(self, row: int, feature: int) -> str:
         """One cell of the explained data, as text."""

@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from awe_automl.binning.conditions import bound_text
 from awe_automl.data import LEAST_ROWS, Floats
-from awe_automl.explanation.cells import shown_value
+from awe_automl.explanation.cells import shown_value, span_text
 from awe_automl.model.fitted import Batch, FittedModel
 
 # A prediction rests on little evidence if small groups give more than this share of its movement.
@@ -19,15 +18,15 @@ def _cell_note(model: FittedModel, batch: Batch, row: int, feature: int, code: i
         return None
     cell = f"{bins.name} is {shown_value(model, batch, row, feature)}"
     if is_outside and numbers is not None:
-        ends = " to ".join(bound_text(bins, float(f"{end:.15g}")) for end in (low, high))
         return (
-            f"{cell}, outside the training range of about {ends}; it counts as the "
+            f"{cell}, outside the training range of about {span_text(bins)}; it counts as the "
             f"{'lowest' if numbers[row] < low else 'highest'} values seen."
         )
     if code >= 0:
         return f"{cell}, which is rare or unseen in training; it counts as 'other'."
-    if cell.endswith(" is missing") and model.code_counts(feature).sizes[0]:
-        return f"{cell}, so it gives no evidence."
+    if cell.endswith(" is missing"):
+        never = "" if model.code_counts(feature).sizes[0] else ", which it never was in training"
+        return f"{cell}{never}, so it gives no evidence."
     return f"{cell}, which is unseen in training, so it gives no evidence."
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from awe_automl.data import AnyArray, Floats, show_few
+from awe_automl.data import AnyArray, Floats
 from awe_automl.data.table import positions_of
 from awe_automl.explanation.waterfall import ROUNDING_SHARE
 
@@ -36,6 +36,19 @@ def _grouped(names: Sequence[str], groups: Mapping[str, Any]) -> list[str]:
     return [group_of.get(feature, name) for feature, name in enumerate(names)]
 
 
+def _words(
+    names: Sequence[str], groups: Mapping[str, Any], text: Mapping[Any, str]
+) -> dict[str, str]:
+    """The user's text, by the name of its group or feature."""
+    for key, wording in text.items():
+        if not isinstance(wording, str):
+            raise TypeError(f"text[{key!r}] must be text; got {wording!r:.60}.")
+    columns = [key for key in text if key not in groups]
+    features = positions_of(columns, names, "text")
+    named = {key: names[feature] for key, feature in zip(columns, features, strict=True)}
+    return {named.get(key, str(key)): wording for key, wording in text.items()}
+
+
 class Wording(NamedTuple):
     """The reasons that can be given, and the one that each feature counts toward."""
 
@@ -48,13 +61,7 @@ class Wording(NamedTuple):
     ) -> Self:
         _check_mapping("groups", groups, "{'Late payments': ['late_30', 'late_90']}")
         _check_mapping("text", text, "{'debt': 'Debt is too high'}")
-        words = {str(name): str(wording) for name, wording in (text or {}).items()}
-        known = [*map(str, groups or {}), *names]
-        if unknown := sorted(words.keys() - set(known)):
-            raise ValueError(
-                f"text names {show_few(unknown)}, which is neither a column nor a group. Use "
-                f"names such as {show_few(known)}."
-            )
+        words = _words(names, groups or {}, text or {})
         worded = [words.get(name, name) for name in _grouped(names, groups or {})]
         positions, reasons = pd.factorize(pd.Index(worded, dtype="str"))
         return cls(reasons, positions)

@@ -1,13 +1,13 @@
 """One row's prediction as a few sentences: a line for each feature, and one for the rest."""
 
-from functools import cache
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from awe_automl.binning.conditions import value_text
-from awe_automl.data import LEAST_ROWS, Floats
+from awe_automl.data import Floats
 from awe_automl.explanation.bands import Band, Bands
 from awe_automl.explanation.cells import band_text, cell_value, shown_value
 from awe_automl.explanation.evidence import Evidence, least_in_reasons
@@ -15,7 +15,10 @@ from awe_automl.explanation.row_lines import RowView
 from awe_automl.explanation.sentences import Reasons
 from awe_automl.explanation.waterfall import ROUNDING, largest_first
 from awe_automl.explanation.wording import count_text, counted, mean_texts, step_in_units
+from awe_automl.model.counts import Counts
 from awe_automl.model.fitted import Batch, FittedModel
+
+_MOST_NAMED = 3  # categories in a condition, before it hides what it is meant to explain
 
 
 class ExplainedRow(NamedTuple):
@@ -82,46 +85,72 @@ class ReasonWriter:
         model, step = self._model, row.contributions[feature]
         cell, moved = self._cell(row, feature), step_in_units(model, step)
         if not band.codes:
-            few = f"under {LEAST_ROWS} rows are" if self._least else "no row is"
-            return f"{cell}: {few} like that, too few to count, {moved}"
-        target, counts, name = model.target, band.counts, model.target.output_name(row.output)
-        mean, overall = counts.means[row.output], model.totals.means[row.output]
-        shown, against = mean_texts(target, mean, overall)
-        alike = band_text(
-            model.binning.features[feature], band.codes, self._evidence.hidden_in(feature)
-        )
-        rows = f"{count_text(counts.sizes)} row{'s' * int(counts.sizes != 1)} {alike}"
-        if target.n_classes:
-            count = counts.tallies[row.output]
-            verb = (("have", "has") if target.name else ("are", "is"))[int(count == 1)]
-            finding = (
-                f"of {rows}, {count_text(count)} {verb} {name} ({shown}, against {against} overall)"
-            )
-        else:
-            finding = f"of {rows}, {name} is {shown} on average (against {against} overall)"
-        if (mean - overall) * step < 0:
-            effect = "raises" if step > 0 else "lowers"
-            subject = "the chance" if target.n_classes else "the prediction"
-            finding += f", but {self._cause(row, feature)} it {effect} {subject}"
+            few = "too few rows are like that to count" if self._least else "no row is like that"
+            return f"{cell}: {few}, {moved}"
+        finding = self._finding(band.counts, self._alike(feature, band.codes), row.output)
+        if (band.counts.means - model.totals.means)[row.output] * step < 0:
+            finding += f", but {self._cause(row, feature, band)}"
         return f"{cell}: {finding}, {moved}"
 
-    def _cause(self, row: ExplainedRow, feature: int) -> str:
-        """Why a feature counts the other way from its band: a setting, if counts bear it out."""
-        sign = np.sign(row.contributions[feature])
-        setting = row.view.strongest_setting(feature, sign)
-        if setting and setting.counts.sizes[1] >= max(self._least, np.finfo(float).tiny):
-            around, (low, high) = (
-                setting.counts.means[0, row.output],
-                setting.counts.interval(row.output),
-            )
-            if low[1] > around if sign > 0 else high[1] < around:
-                conditions = (self._condition(row, *item) for item in setting.conditions.items())
-                return f"where {' and '.join(conditions)}"
-        return "given the other features"
+    def _alike(self, feature: int, codes: int) -> str:
+        bins = self._model.binning.features[feature]
+        return band_text(bins, codes, self._evidence.hidden_in(feature))
 
-    def _condition(self, row: ExplainedRow, feature: int, codes: int) -> str:
-        """The part of a condition that holds of this row: a range, or else its very value."""
-        n_number_bins = self._model.binning.features[feature].n_number_bins
-        if self._batch.codes[row.position, feature] >= n_number_bins:
-            return self._cell(row, feature)
-        return self._evidence.text({feature: codes & ((1 << n_number_bins) - 1)})
+    @cached_property
+    def _is_weighted(self) -> bool:
+        """Whether counts are sums of weights that cannot be read as numbers of rows."""
+        model = self._model
+        return model.row_weights.usual != 1 or bool((model.bin_counts.sizes % 1).any())
+
+    def _finding(self, counts: Counts, alike: str, output: int) -> str:
+        target, name = self._model.target, self._model.target.output_name(output)
+        shown, overall = mean_texts(target, counts.means[output], self._model.totals.means[output])
+        size = count_text(counts.sizes)
+        rows = f"{size} row{'s' * int(counts.sizes != 1)} {alike}"
+        if self._is_weighted:
+            rows = f"rows {alike} (weighing {size})"
+        if not target.n_classes:
+            return f"of {rows}, {name} is {shown} on average (against {overall} overall)"
+        have, has = ("have", "has") if target.name else ("are", "is")
+        if self._is_weighted:
+            return f"of {rows}, {shown} {have} {name} (against {overall} overall)"
+        count = counts.tallies[output]
+        found = f"{count_text(count)} {has if count == 1 else have} {name}"
+        return f"of {rows}, {found} ({shown}, against {overall} overall)"
+
+    def _cause(self, row: ExplainedRow, feature: int, band: Band) -> str:
+        """Why a feature counts the other way from its band: a setting, if counts bear it out."""
+        target, sign = self._model.target, np.sign(row.contributions[feature])
+        subject = "the chance" if target.n_classes else "the prediction"
+        effect = f"it {'raises' if sign > 0 else 'lowers'} {subject}"
+        setting = row.view.strongest_setting(feature, sign)
+        if not (
+            setting
+            and self._bears_out(setting.counts, row.output, sign)
+            and (setting.codes == band.codes or self._is_range(feature, setting.codes))
+            and all(self._is_plain(row, *condition) for condition in setting.conditions.items())
+        ):
+            return f"given the other features {effect}"
+        around, mean = mean_texts(target, *setting.counts.means[:, row.output])
+        if setting.codes != band.codes:
+            mean += f" {self._alike(feature, setting.codes)}"
+        where = self._evidence.text(setting.conditions)
+        return f"where {where} {effect} ({mean}, against {around} there)"
+
+    def _bears_out(self, counts: Counts, output: int, sign: float) -> bool:
+        """Whether the second group clearly differs that way from the first, which holds it."""
+        if not 0 < counts.sizes[1] >= self._least:
+            return False
+        around, (low, high) = counts.means[0, output], counts.interval(output)
+        return bool(low[1] > around if sign > 0 else high[1] < around)
+
+    def _is_range(self, feature: int, codes: int) -> bool:
+        return codes.bit_length() <= self._model.binning.features[feature].n_number_bins
+
+    def _is_plain(self, row: ExplainedRow, feature: int, codes: int) -> bool:
+        """Whether a condition reads at a glance, and speaks of no gap that the row lacks."""
+        bins, code = self._model.binning.features[feature], self._batch.codes[row.position, feature]
+        if self._is_range(feature, codes):
+            return True
+        has_gap = bins.has_missing and bool(codes >> bins.missing_code & 1)
+        return codes.bit_count() <= _MOST_NAMED and (not has_gap or code == bins.missing_code)

@@ -78,15 +78,16 @@ class RowCells(RowView):
         parts = self._parts_of(feature)
         index = max(parts, key=lambda index: sign * parts[index])
         term, cell = self._tables.terms[index], self._cells.get(index)
-        if cell is None or len(term.grid.axes) == 1:
+        # A table that lists its cells leaves out rows, and so cannot count all of a setting.
+        has_all_rows = np.isclose(term.counts.sizes.sum(), self._model.totals.sizes, 1e-9, 0)
+        if cell is None or len(term.grid.axes) == 1 or not has_all_rows:
             return None
         conditions, sums = cell_evidence(self._model.binning, term, cell)
-        del conditions[feature]
+        codes = conditions.pop(feature)
         alike = [
             places == places[cell]
             for other, places in zip(term.grid.features, term.grid.places(), strict=True)
             if other != feature
         ]
-        # Listed cells leave out some rows, so these can be fewer than meet the conditions.
         beside = term.counts[np.all(alike, axis=0)].total()
-        return Setting(conditions, self._model.target.counts(np.array([beside.sums, sums])))
+        return Setting(conditions, codes, self._model.target.counts(np.array([beside.sums, sums])))

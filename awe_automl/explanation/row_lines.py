@@ -48,7 +48,8 @@ class Setting(NamedTuple):
     """Conditions on other features, under which one feature added something."""
 
     conditions: Combination
-    counts: Counts  # two groups: the rows that meet them, and those of them that are like this row
+    codes: int  # of the feature itself, among which is the row's
+    counts: Counts  # two groups: all that meet the conditions, and those of them with these codes
 
 
 class RowView(ABC):

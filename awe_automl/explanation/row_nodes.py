@@ -57,6 +57,7 @@ class RowNodes(RowView):
         if (other := totals.argmax()) == feature or totals[other] <= 0:
             return None
         best = np.where(beside == other, pushes, -np.inf).argmax()
-        (node,), combinations = self._lattice.follow([0], [int(self._links[above[best]])])
-        counts = self._lattice.counts[[node, self._children[second[best]]]]
-        return Setting(combinations[node], counts)
+        links = self._links[[above[best], second[best]]].tolist()
+        nodes, combinations = self._lattice.follow([0, int(self._parents[second[best]])], links)
+        wider, narrower = (combinations[node] for node in nodes)
+        return Setting(wider, narrower[feature], self._lattice.counts[nodes])

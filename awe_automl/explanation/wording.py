@@ -5,7 +5,7 @@ from typing import Any
 
 from awe_automl.model.fitted import FittedModel
 from awe_automl.model.links import LOGIT
-from awe_automl.model.target import Target
+from awe_automl.model.target import Classes, Target
 
 
 def count_text(count: Any) -> str:
@@ -43,11 +43,19 @@ def mean_texts(target: Target, one: float, other: float) -> tuple[str, str]:
     return f"{one:,.{decimals}f}", f"{other:,.{decimals}f}"
 
 
+def cut_off_text(target: Target, output: int) -> str:
+    """What follows the probability of a class, if the user moved the cut between two."""
+    if not isinstance(target, Classes) or target.threshold is None or target.n_classes != 2:
+        return ""
+    needed = target.threshold if output else 1 - target.threshold
+    return f", against a cut-off of {percent_text(needed)}"
+
+
 def step_text(target: Target, step: float) -> str:
     """A contribution, with its sign. That to a class gets the decimals that show it."""
     if not target.n_classes:
         return f"{step:+,.0f}" if 100 <= abs(step) < 1e15 else f"{step:+.3g}"
-    return f"{step:+.{2 if abs(step) >= 0.095 else 3 if abs(step) >= 0.0005 else 5}f}"
+    return f"{step:+z.{2 if abs(step) >= 0.095 else 3 if abs(step) >= 0.0005 else 5}f}"
 
 
 def step_in_units(model: FittedModel, step: float) -> str:

@@ -84,7 +84,9 @@ class Classes(Target, LockedArrays):
 
     def output_name(self, output: int) -> str:
         label = str(self.labels[output])
-        return f"{self.name} = {label}" if self.name else label
+        if self.name:
+            return f"{self.name} = {label}"
+        return f"class {label}" if self.labels.dtype.kind in "biuf" else label
 
     def probability_columns(self, probabilities: Floats) -> dict[str, Floats]:
         """`probability_<label>` for each class."""

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from awe_automl.data import AnyArray, Floats, show_few
-from awe_automl.explanation.wording import mean_text
+from awe_automl.explanation.wording import cut_off_text, mean_text
 from awe_automl.model.fitted import FittedModel
 from awe_automl.model.target import Classes
 
@@ -55,7 +55,7 @@ class LabelGoal(Goal):
 
     def outcome(self, prediction: Floats) -> str:
         target, chosen = self.model.target, int(self.model.chosen(prediction[None])[0])
-        shown = mean_text(target, prediction[chosen])
+        shown = mean_text(target, prediction[chosen]) + cut_off_text(target, chosen)
         return f"{target.output_name(chosen)} is predicted, with a probability of {shown}"
 
 

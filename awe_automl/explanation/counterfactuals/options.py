@@ -12,6 +12,7 @@ from awe_automl.binning.conditions import codes_of, typed_number
 from awe_automl.binning.picking import number_of
 from awe_automl.data import AnyArray, Floats, show_few
 from awe_automl.data.table import positions_of
+from awe_automl.explanation.cells import span_text
 from awe_automl.explanation.evidence import least_in_reasons
 from awe_automl.model.fitted import Batch, FittedModel
 
@@ -108,6 +109,11 @@ class Options:
             self._stretches = self._listed(list(rule))
         else:
             raise ValueError(f"change[{self._bins.name!r}] must be {_FORMS}; got {rule!r}.")
+        if not isinstance(rule, str) and not len(self._stretches.codes) and self._bins.span:
+            raise ValueError(
+                f"change allows {rule!r} for {self._bins.name!r}, but training had no such value. "
+                f"Allow some within its range of about {span_text(self._bins)}."
+            )
 
     @property
     def _has_order(self) -> bool:
@@ -177,14 +183,12 @@ class Options:
         places = np.array(list(map(self._place_of, values, codes.tolist(), strict=True)))
         is_known = (codes >= 0) & ((codes < bins.n_known) | (codes == bins.missing_code))
         if (is_unknown := ~is_known & np.isnan(places)).any() and not bins.ignored:
+            words = self._stretches.codes[self._stretches.codes >= bins.n_number_bins]
+            usual = [self.value(code, np.nan) for code in words.tolist()]
             raise ValueError(
                 f"change lists {values[is_unknown.argmax()]!r} for {bins.name!r}, which was too "
                 "rare in training, or unseen, for the model to know it. List "
-                + (
-                    f"values such as {show_few(bins.categories)}."
-                    if bins.categories
-                    else f"{bins.type.kind}s."
-                )
+                + (f"values such as {show_few(usual)}." if usual else f"{bins.type.kind}s.")
             )
         least, most = bins.span if bins.span and bins.edges is not None else (-np.inf, np.inf)
         return _Stretches(codes, places, places).take(

@@ -84,12 +84,20 @@ def _answer(
     verdict = f"To reach {goal}, change:"
     if not proposals:
         verb = "reaches" if is_complete else "was found to reach"
-        verdict = f"No allowed change to {MOST_CHANGES} columns or fewer {verb} {goal}."
+        limit = f" to {MOST_CHANGES} columns or fewer" * (len(options) > MOST_CHANGES)
+        verdict = f"No allowed change{limit} {verb} {goal}."
     lines = [
         f"\n  {rank}. {_sentence(goal, batch, row, *proposal)}"
         for rank, proposal in enumerate(zip(proposals, predictions, strict=True), 1)
     ]
     return _Answer(proposals, predictions, f"{goal.outcome(now)}. {verdict}{''.join(lines)}")
+
+
+def _labels(model: FittedModel, batch: Batch) -> Sequence[Any]:
+    """What the user's data calls each feature."""
+    if batch.table.labels is not None:
+        return batch.table.labels.tolist()
+    return model.schema.names if model.schema.named else range(len(model.schema.names))
 
 
 def counterfactuals(
@@ -110,8 +118,9 @@ def counterfactuals(
         answers.append(_answer(goal, batch, row, now, options, top))
     rows = np.repeat(np.arange(len(batch)), [len(answer.changes) for answer in answers])
     predictions = np.concatenate([answer.predictions for answer in answers])
+    labels = _labels(model, batch)
     named = [
-        {model.schema.names[feature]: value for feature, value in changes.items()}
+        {labels[feature]: value for feature, value in changes.items()}
         for answer in answers
         for changes in answer.changes
     ]
