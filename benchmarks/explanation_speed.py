@@ -23,11 +23,14 @@ N_CODED, N_SHAPLEY = 100_000, 512
 MOST_AVERAGED_ROWS = 5000
 
 
-def seconds_a_row_of_shap(X, y, rows, regression, **settings):
-    """TreeExplainer takes the same time for each row, so it gets only enough to fill a second."""
+def fitted_peer(X, y, regression, **settings):
     model, frame = peer("lightgbm", X, regression)
-    explainer = shap.TreeExplainer(model.set_params(**settings).fit(frame, y))
-    n_rows = 2
+    return model.set_params(**settings).fit(frame, y), frame
+
+
+def seconds_a_row_of_shap(model, frame, rows):
+    """TreeExplainer takes the same time for each row, so it gets only enough to fill a second."""
+    explainer, n_rows = shap.TreeExplainer(model), 2
     while True:
         taken = seconds(partial(explainer.shap_values, frame.iloc[rows[:n_rows]]), 1)
         if taken > 1 or n_rows == len(rows):
@@ -39,7 +42,7 @@ def reason_codes():
     ratios = {}
     for name, X, y, *_, regression in all_data_sets():
         rows = np.random.default_rng(0).integers(len(X), size=N_CODED)
-        theirs, batch = seconds_a_row_of_shap(X, y, rows, regression), X.iloc[rows]
+        theirs, batch = seconds_a_row_of_shap(*fitted_peer(X, y, regression), rows), X.iloc[rows]
         for kind in ("tables", "boosted"):
             model = family(kind, regression)(n_jobs=1).fit(X, y)
             ours = seconds(lambda model=model, X=batch: model.explain(X).reason_codes(), 2)
@@ -62,27 +65,31 @@ def like(model):
         "max_depth": depths.max(),
         "num_leaves": round(len(parents) / trees.n_trees) + 1,
         "min_child_samples": 2,
-        "min_data_per_group": 2,  # or its trees of categories stop far short of that depth
+        "min_data_per_group": 2,
     }
 
 
+def beside_shap(kind, X, y, regression):
+    """Our time over TreeExplainer's, and the share of our leaves a tree that LightGBM grew."""
+    rows = np.random.default_rng(0).integers(len(X), size=N_SHAPLEY)
+    model = family(kind, regression)().fit(X, y).set_params(n_jobs=1)
+    ours = seconds(partial(model.explain, X.iloc[rows], method="shapley"), 2) / N_SHAPLEY
+    theirs, frame = fitted_peer(X, y, regression, **like(model))
+    leaves = [tree["num_leaves"] for tree in theirs.booster_.dump_model()["tree_info"]]
+    return ours / seconds_a_row_of_shap(theirs, frame, rows), np.mean(leaves) / theirs.num_leaves
+
+
 def shapley_values():
-    ratios = {}
-    for name, X, y, *_, regression in all_data_sets():
-        random = np.random.default_rng(0)
-        for kind, most_rows in (("averaged", MOST_AVERAGED_ROWS), ("boosted", None)):
-            kept = random.permutation(len(X))[:most_rows]
-            frame, rows = X.iloc[kept], random.integers(len(kept), size=N_SHAPLEY)
-            model = family(kind, regression)().fit(frame, y[kept]).set_params(n_jobs=1)
-            explain = partial(model.explain, frame.iloc[rows], method="shapley")
-            ours = seconds(explain, 2) / N_SHAPLEY
-            theirs = seconds_a_row_of_shap(frame, y[kept], rows, regression, **like(model))
-            ratios[name, kind] = ours / theirs
-    table = pd.Series(ratios).unstack()
-    print(table.round(3).to_string())
-    for kind in table:
-        verdict(f"{kind}: Shapley values / TreeExplainer", geometric_mean(table[kind]), 0.2)
-        verdict(f"  on the worst set ({table[kind].idxmax()})", table[kind].max(), 0.2)
+    for kind, most_rows in (("averaged", MOST_AVERAGED_ROWS), ("boosted", None)):
+        found = {}
+        for name, X, y, *_, regression in all_data_sets():
+            kept = np.random.default_rng(0).permutation(len(X))[:most_rows]
+            found[name] = beside_shap(kind, X.iloc[kept], y[kept], regression)
+        table = pd.DataFrame(found, index=["time", "their leaves"]).T
+        print(table.round(3).to_string())
+        verdict(f"{kind}: Shapley values / TreeExplainer", geometric_mean(table["time"]), 0.2)
+        verdict(f"  on the worst set ({table['time'].idxmax()})", table["time"].max(), 0.2)
+        verdict("  the worst, leaf for leaf", table.prod(axis=1).max(), 0.2)
 
 
 def single_rows():

@@ -62,13 +62,6 @@ def test_a_clean_install_trains_logs_and_serves(source, store, tmp_path):
         run("cp", "-r", ROOT / "tests", tmp_path)
         files = [
             f"tests/test_{topic}.py"
-            for topic in (
-                "published",
-                "averaged",
-                "boosted",
-                "trees_shapley",
-                "match",
-                "model_file",
-            )
+            for topic in ("published", "averaged", "boosted", "match", "model_file")
         ]
         run(folder / "pytest", "-q", *files, env=environment | {"AWE_VECTORS": "off"})

@@ -5,12 +5,14 @@ A feature's range is cut wherever the outcome clearly changes, and then until ea
 """
 
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy.special import chdtri
 
 from awe_automl.binning.conditions import codes_where
 from awe_automl.data import Floats
+from awe_automl.explanation.evidence import least_in_reasons
 from awe_automl.model.counts import Counts
 from awe_automl.model.fitted import FittedModel
 
@@ -29,10 +31,10 @@ class Band(NamedTuple):
 
 
 class Bands:
-    """Those of one feature. None weighs less than `least`."""
+    """Those of one feature. None is too small to be a reason."""
 
-    def __init__(self, model: FittedModel, feature: int, least: float) -> None:
-        self._bins, self._least = model.binning.features[feature], least
+    def __init__(self, model: FittedModel, feature: int) -> None:
+        self._bins, self._least = model.binning.features[feature], least_in_reasons(model)
         self._counts, self._totals = model.code_counts(feature)[1:], model.totals
         self._row_weight = model.row_weights.usual
         n_ordered = self._bins.n_ordered
@@ -42,7 +44,6 @@ class Bands:
         self._cuts: dict[tuple[int, int], int | None] = {}
 
     def around(self, code: int) -> Band:
-        """The band of the rows that have this code."""
         bins, sizes = self._bins, self._counts.sizes
         inside = np.zeros(bins.n_codes, dtype=bool)
         if 0 <= code < bins.n_ordered:
@@ -84,3 +85,15 @@ class Bands:
         if is_wide and lighter_side[middle] >= _STEADY_ROWS * self._row_weight:
             return first + middle + 1
         return None
+
+
+# A server explains one row at a time, so cuts are kept for as long as their model is.
+_known: WeakKeyDictionary[FittedModel, dict[int, Bands]] = WeakKeyDictionary()
+
+
+def band_around(model: FittedModel, feature: int, code: int) -> Band:
+    """The band of the rows that have this code of a feature."""
+    by_feature = _known.setdefault(model, {})
+    if feature not in by_feature:
+        by_feature[feature] = Bands(model, feature)
+    return by_feature[feature].around(code)

@@ -1,6 +1,6 @@
 """One row's prediction as a few sentences: a line for each feature, and one for the rest."""
 
-from functools import cache, cached_property
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +8,7 @@ import pandas as pd
 
 from awe_automl.binning.conditions import value_text
 from awe_automl.data import Floats
-from awe_automl.explanation.bands import Band, Bands
+from awe_automl.explanation.bands import Band, band_around
 from awe_automl.explanation.cells import band_text, cell_value, shown_value
 from awe_automl.explanation.evidence import Evidence, least_in_reasons
 from awe_automl.explanation.row_lines import RowView
@@ -36,13 +36,12 @@ class ReasonWriter:
         self._model, self._batch = model, batch
         self._least = least = least_in_reasons(model)
         self._evidence = Evidence(model, least if least_named is None else least_named)
-        self._bands = cache(lambda feature: Bands(model, feature, least))
 
     def reasons(self, row: ExplainedRow, top: int) -> Reasons:
         model, codes = self._model, self._batch.codes[row.position]
         order = largest_first(row.contributions)
         listed, others = order[:top].tolist(), order[top:]
-        bands = {j: self._bands(j).around(int(codes[j])) for j in listed}
+        bands = {j: band_around(model, j, int(codes[j])) for j in listed}
         sums = np.reshape(
             [band.counts.sums for band in bands.values()], (-1, len(model.totals.sums))
         )
