@@ -16,11 +16,11 @@ from awe_automl.cli.inputs import check_paths, open_model, table_file, typed_as,
 from awe_automl.data.files.table_file import Piece
 from awe_automl.data.table import Table, positions_of
 from awe_automl.data.writing import csv_bytes, replacing
-from awe_automl.evaluation import drift as drifting
-from awe_automl.explanation.counterfactuals import Proposals, counterfactuals
-from awe_automl.explanation.frames import predictions_with_codes
 from awe_automl.model.fitted import Batch, FittedModel
 from awe_automl.model.sources import batch_for, has_counts
+lazy from awe_automl.evaluation import drift as drifting
+lazy from awe_automl.explanation.counterfactuals import Proposals, counterfactuals
+lazy from awe_automl.explanation.frames import predictions_with_codes
 lazy from awe_automl.mlflow import log_drift
 lazy from awe_automl.report import Description
 lazy from awe_automl.report.page import figure_bytes

@@ -11,14 +11,14 @@ from awe_automl.data import LEAST_ROWS, AnyArray, Floats
 from awe_automl.estimators.base import AWEEstimator, BinListsMixin, LabelsMixin
 from awe_automl.estimators.caching import MOST_BINNINGS, CachedTable
 from awe_automl.evaluation.scores import validate
-from awe_automl.explanation.counterfactuals import Proposals, counterfactuals
-from awe_automl.explanation.explanation import Explanation
-from awe_automl.explanation.summaries import summarize
 from awe_automl.model.fitted import Batch, FittedModel
 from awe_automl.model.target import Classes
 from awe_automl.model.validation import Validation
 from awe_automl.parameters import thread_count
 lazy from awe_automl import report
+lazy from awe_automl.explanation.counterfactuals import Proposals, counterfactuals
+lazy from awe_automl.explanation.explanation import Explanation
+lazy from awe_automl.explanation.summaries import summarize
 
 
 class LatticeEstimator(BinListsMixin, AWEEstimator[FittedModel]):

@@ -72,8 +72,8 @@ void Additive::estimate(CodeMatrix codes, double* estimates, double* contributio
     if (n_outputs == 1) return add_ends(branch, ends, end - begin, One{}, sums, terms);
     vectorized([&] { add_ends(branch, ends, end - begin, n_outputs, sums, terms); });
   };
-  const std::optional<Sieve> sieve = Sieve::plan(walker_, codes);
   const Workers team = workers.for_work(kWorkToWalk * codes.n_rows * n_branches);
+  const std::optional<Sieve> sieve = Sieve::plan(walker_, codes, team.n_threads);
   std::vector<std::optional<Sieve::Block>> sifted(team.n_threads);
   const size_t row_bytes = codes.n_features * sizeof(Code) + n_outputs * sizeof(double);
   const size_t most_rows =

@@ -60,9 +60,10 @@ std::vector<Code> highest_codes(CodeMatrix codes) {
 
 }  // namespace
 
-std::optional<Sieve> Sieve::plan(const Walker& walker, CodeMatrix codes) {
-  const double n_rows = codes.n_rows, n_branches = walker.n_branches(),
-               n_splits = walker.n_splits(), n_blocks = std::ceil(n_rows / kRows);
+std::optional<Sieve> Sieve::plan(const Walker& walker, CodeMatrix codes, size_t n_threads) {
+  // Each thread's share. Planning is not shared.
+  const double n_rows = 1.0 * codes.n_rows / n_threads, n_blocks = std::ceil(n_rows / kRows);
+  const double n_branches = walker.n_branches(), n_splits = walker.n_splits();
   if (!n_branches) return std::nullopt;
   double saved = n_rows * n_branches * std::log2(n_splits / n_branches + 1) * kToWalkAStep -
                  n_splits * (kToPlanASplit + n_blocks * kToBlend) -

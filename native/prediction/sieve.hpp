@@ -18,7 +18,7 @@ class Sieve {
   static constexpr size_t kLanes = 64, kBits = 16, kRows = kLanes * kBits;
 
   // None where walking these rows is quicker. Keeps a reference to the walker.
-  static std::optional<Sieve> plan(const Walker& walker, CodeMatrix codes);
+  static std::optional<Sieve> plan(const Walker& walker, CodeMatrix codes, size_t n_threads);
 
   struct alignas(64) RowSet {
     uint16_t lanes[kLanes];

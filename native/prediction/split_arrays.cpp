@@ -16,6 +16,22 @@ constexpr int kMostCopiedCodes = 64;
 // The lowest n bits of a word; none or all of them where n is out of range.
 uint64_t low_bits(int n) { return n <= 0 ? 0 : n >= 64 ? ~uint64_t{0} : (uint64_t{1} << n) - 1; }
 
+// A word's lowest byte comes first. Whole words have a loop of their own, which unrolls.
+void write_bytes(const uint64_t* words, size_t n_bytes, uint8_t* __restrict bytes) {
+  for (; n_bytes >= 8; n_bytes -= 8, bytes += 8, ++words) {
+    for (size_t byte = 0; byte < 8; ++byte) bytes[byte] = *words >> 8 * byte;
+  }
+  for (size_t byte = 0; byte < n_bytes; ++byte) bytes[byte] = *words >> 8 * byte;
+}
+
+// The words start as zeros.
+void read_bytes(const uint8_t* bytes, size_t n_bytes, uint64_t* __restrict words) {
+  for (; n_bytes >= 8; n_bytes -= 8, bytes += 8, ++words) {
+    for (size_t byte = 0; byte < 8; ++byte) *words |= uint64_t{bytes[byte]} << 8 * byte;
+  }
+  for (size_t byte = 0; byte < n_bytes; ++byte) *words |= uint64_t{bytes[byte]} << 8 * byte;
+}
+
 // Spells out the lattice's conditions, which are positions in its pool of bits.
 class SplitWriter {
  public:
@@ -65,7 +81,7 @@ class SplitWriter {
     const size_t start = splits_.sets.size();
     splits_.sets.resize(start + (n_bits + 7) / 8);
     uint8_t* bytes = &splits_.sets[start];
-    for (int bit = 0; bit < n_bits; bit += 8) bytes[bit / 8] = words[bit / 64] >> bit % 64;
+    write_bytes(words, (n_bits + 7) / 8, bytes);
     if (n_bits % 8) splits_.sets.back() &= low_bits(n_bits % 8);
     return start;
   }
@@ -121,9 +137,7 @@ class SplitReader {
     if (start >= 0) {
       const size_t n_bytes = (layout.n_known + 7) / 8;
       require(start + n_bytes <= splits_.sets.size(), "a split names no set");
-      for (size_t byte = 0; byte < n_bytes; ++byte) {
-        words[byte / 8] |= uint64_t{splits_.sets[start + byte]} << byte % 8 * 8;
-      }
+      read_bytes(splits_.sets.data() + start, n_bytes, words);
       words[layout.n_known / 64] &= low_bits(layout.n_known % 64);
     } else {
       const int n_left = splits_.n_left[split];

@@ -9,11 +9,11 @@ from sklearn.base import clone
 from awe_automl.data import Floats, show_few
 from awe_automl.data.table import positions_of
 from awe_automl.estimators.lattice import LatticeEstimator
-from awe_automl.explanation.scorecard import Scorecard, scorecard_of
-from awe_automl.explanation.table_lines import table_frame
 from awe_automl.model import editing
 from awe_automl.model.fitted import FittedModel
 from awe_automl.model.tables import Edit, Term, tables_of
+lazy from awe_automl.explanation.scorecard import Scorecard, scorecard_of
+lazy from awe_automl.explanation.table_lines import table_frame
 
 TermName = int | str | Sequence[int | str]
 # An error lists this many terms.
