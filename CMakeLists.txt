@@ -11,6 +11,11 @@ find_package(pybind11 CONFIG REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS native/*/*.cpp)
 pybind11_add_module(_core NO_EXTRAS ${sources})
+# Most of a binding's compile time is pybind11's own templates, so five share one compilation.
+set(kernels ${sources})
+list(FILTER kernels EXCLUDE REGEX "/bindings/[^/]*$")
+set_source_files_properties(${kernels} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_target_properties(_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 5)
 target_include_directories(_core PRIVATE native)
 target_link_libraries(_core PRIVATE Threads::Threads)
 if(NOT MSVC)
