@@ -146,6 +146,8 @@ def test_a_model_folder_has_no_pickle_no_rows_and_no_index_name(saved):
         assert b"person1" not in content
         with pytest.raises(ValueError):  # noqa: PT011
             list(pickletools.genops(content))
+    installers = yaml.safe_load(files["python_env.yaml"])["build_dependencies"]
+    assert installers == ["pip", "setuptools", "wheel"]
     assert [line for line in files["requirements.txt"].decode().split() if "awe" in line] == [
         f"wheels/awe_automl-{awe_automl.__version__}.tar.gz"
     ]

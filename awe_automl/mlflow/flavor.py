@@ -122,6 +122,7 @@ def save_model(
             code_paths=code_paths,
             metadata=metadata,
         )
+        packaging.unpin_installers(folder)
         shutil.copytree(extras, folder, dirs_exist_ok=True)
 
 

@@ -75,5 +75,14 @@ def with_archive(conda_env: Any) -> dict[str, Any]:
     }
 
 
+def unpin_installers(folder: Path) -> None:
+    """MLflow pins pip to this environment's, but one that came with Python may be on no index."""
+    path = folder / "python_env.yaml"
+    environment = yaml.safe_load(path.read_bytes())
+    pinned = environment["build_dependencies"]
+    environment["build_dependencies"] = [name.partition("==")[0] for name in pinned]
+    path.write_text(yaml.safe_dump(environment, sort_keys=False))
+
+
 def default_requirements() -> list[str]:
     return [*(f"{name}=={metadata.version(name)}" for name in _PINNED), ARCHIVE]
