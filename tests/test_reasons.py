@@ -120,7 +120,8 @@ def test_a_band_that_other_features_account_for_says_so(Model, rng):
     explanation = Model().fit(X, died.rename("died")).explain(row, method="shapley")
     assert died[X.treated].mean() > died.mean()
     text = sentence(explanation, 0, "treated", label=True)
-    assert re.search("but (given the other features|where .*ill.*) it lowers the chance", text)
+    cause = r"but (given the other features|where .*ill.*) it lowers the chance( \(.+ there\))?, -"
+    assert re.search(cause, text)
 
 
 def test_no_reasons_leave_all_to_the_rest(base):

@@ -161,7 +161,8 @@ def train(
         if report:
             fitted.report(report)
             click.echo(f"Wrote the report to {report}.")
-        if tracker and tracker.run_id:
+        if tracker:
+            assert tracker.run_id is not None  # `tracked_run` started it
             options = {
                 "registered_model_name": register,
                 "include_training_rows": include_training_rows,

@@ -1,6 +1,5 @@
 """One row's prediction as a few sentences: a line for each feature, and one for the rest."""
 
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -95,23 +94,17 @@ class ReasonWriter:
         bins = self._model.binning.features[feature]
         return band_text(bins, codes, self._evidence.hidden_in(feature))
 
-    @cached_property
-    def _is_weighted(self) -> bool:
-        """Whether counts are sums of weights that cannot be read as numbers of rows."""
-        model = self._model
-        return model.row_weights.usual != 1 or bool((model.bin_counts.sizes % 1).any())
-
     def _finding(self, counts: Counts, alike: str, output: int) -> str:
         target, name = self._model.target, self._model.target.output_name(output)
         shown, overall = mean_texts(target, counts.means[output], self._model.totals.means[output])
         size = count_text(counts.sizes)
         rows = f"{size} row{'s' * int(counts.sizes != 1)} {alike}"
-        if self._is_weighted:
+        if self._model.is_weighted:
             rows = f"rows {alike} (weighing {size})"
         if not target.n_classes:
             return f"of {rows}, {name} is {shown} on average (against {overall} overall)"
         have, has = ("have", "has") if target.name else ("are", "is")
-        if self._is_weighted:
+        if self._model.is_weighted:
             return f"of {rows}, {shown} {have} {name} (against {overall} overall)"
         count = counts.tallies[output]
         found = f"{count_text(count)} {has if count == 1 else have} {name}"

@@ -1,6 +1,7 @@
 """The fitted model: everything that predictions, explanations, reports and files are made from."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -85,6 +86,11 @@ class FittedModel:
     def totals(self) -> Counts:
         """All the training rows, as one group."""
         return self.predictor.totals
+
+    @cached_property
+    def is_weighted(self) -> bool:
+        """Whether counts are sums of weights that cannot be read as numbers of rows."""
+        return self.row_weights.usual != 1 or bool((self.bin_counts.sizes % 1).any())
 
     def code_counts(self, feature: int) -> Counts:
         """The training rows that had no bin in a feature, and then those of each code."""
