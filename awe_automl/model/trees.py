@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from enum import IntEnum
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -69,6 +70,11 @@ class Forest:
         splits = self.core.splits(_code_layouts(self.lattice.binning))
         return Nodes(**splits, values=self.core.values, sums=self.lattice.counts.sums)
 
+    @cached_property
+    def shapley(self) -> _core.Shapley:
+        """Planning takes longer than one row's values do, so the plan is kept."""
+        return _core.Shapley(self.core, leggauss)
+
     def __reduce__(self) -> tuple[object, ...]:
         lattice = self.lattice
         return _copied_forest, (
@@ -115,7 +121,7 @@ class Trees(LatticePredictor):
 
     def shapley_values(self, codes: Codes, n_threads: int) -> Contributions:
         """A feature that is not known sends a row to both sides, as the training rows went."""
-        values = self.forest.core.shapley(codes, leggauss, n_threads)
+        values = self.forest.shapley.values(codes, n_threads)
         mean_score = self.base + weighted_sum(*self.link_terms())
         return Contributions(self.scores(codes, n_threads), values, mean_score)
 

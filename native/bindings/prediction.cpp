@@ -106,19 +106,23 @@ Array<double> values_of(const Array<uint32_t>& parent, const Array<uint8_t>& fla
 }
 
 // `gauss_legendre(n)` gives n points in (-1, 1) and their weights.
-Array<double> shapley_values(const Additive& trees, const Array<Code>& codes,
-                             const py::function& gauss_legendre, size_t n_threads) {
-  const CodeMatrix matrix = code_matrix(codes, trees.lattice()->n_features);
-  const Shapley shapley(trees);
-  const auto [points, weights] = gauss_legendre(shapley.n_points())
-                                     .cast<std::pair<std::vector<double>, std::vector<double>>>();
-  require(points.size() == weights.size(), "each point needs a weight");
-  Quadrature rule;
-  for (double point : points) rule.points.push_back((point + 1) / 2);
-  for (double weight : weights) rule.weights.push_back(weight / 2);
-  Array<double> values({matrix.n_rows, matrix.n_features, trees.width()});
+Shapley planned_shapley(const Additive& trees, const py::function& gauss_legendre) {
+  return Shapley(trees, [&](size_t n_points) {
+    const auto [points, weights] =
+        gauss_legendre(n_points).cast<std::pair<std::vector<double>, std::vector<double>>>();
+    require(points.size() == n_points && weights.size() == n_points, "each point needs a weight");
+    Quadrature rule;
+    for (double point : points) rule.points.push_back((point + 1) / 2);
+    for (double weight : weights) rule.weights.push_back(weight / 2);
+    return rule;
+  });
+}
+
+Array<double> shapley_values(const Shapley& shapley, const Array<Code>& codes, size_t n_threads) {
+  const CodeMatrix matrix = code_matrix(codes, shapley.trees().lattice()->n_features);
+  Array<double> values({matrix.n_rows, matrix.n_features, shapley.trees().width()});
   double* out = values.mutable_data();
-  released(n_threads, [&](const Workers& workers) { shapley.explain(matrix, rule, out, workers); });
+  released(n_threads, [&](const Workers& workers) { shapley.explain(matrix, out, workers); });
   return values;
 }
 
@@ -146,7 +150,6 @@ void bind_prediction(py::module_& module) {
                                    self.estimate(matrix, out, terms, workers);
                                  });
            })
-      .def("shapley", &shapley_values)
       .def("trace",
            [](const Additive& self, const Array<Code>& row) {
              require(static_cast<size_t>(row.size()) == self.lattice()->n_features,
@@ -164,6 +167,9 @@ void bind_prediction(py::module_& module) {
                                  }),
                         lattice.n_sums());
       });
+  py::class_<Shapley>(module, "Shapley")
+      .def(py::init(&planned_shapley), py::keep_alive<1, 2>())
+      .def("values", &shapley_values);
   module.def("changes_of", &changes_of);
   module.def("values_of", &values_of);
   module.def("support", py::vectorize([](double size, double n_max_classify, double exponent) {

@@ -43,7 +43,7 @@ std::vector<Sides> sides_for(const TableBooster& booster, const Grids& grids,
 std::vector<Lanes> to_lanes(const Array<float>& numbers, size_t n) {
   require(static_cast<size_t>(numbers.size()) == n * kLanes, "expected a number for each fold");
   std::vector<Lanes> lanes(n);
-  std::copy_n(numbers.data(), n * kLanes, floats_of(lanes.data()));
+  std::copy_n(numbers.data(), n * kLanes, numbers_of(lanes.data()));
   return lanes;
 }
 
@@ -115,7 +115,7 @@ void bind_table_booster(py::module_& module) {
           [](const TableBooster& self) {
             const Start& start = self.rows().start();
             return py::make_tuple(
-                Array<float>({start.scores.size(), kLanes}, floats_of(self.intercept().data())),
+                Array<float>({start.scores.size(), kLanes}, numbers_of(self.intercept().data())),
                 start.offset, start.unit);
           })
       .def("probe",
@@ -126,7 +126,7 @@ void bind_table_booster(py::module_& module) {
              const std::vector<Lanes> evidence = released(n_threads, [&](const Workers& workers) {
                return self.probe(grids, sides, n_rows, settings, workers);
              });
-             return Array<float>({evidence.size(), kLanes}, floats_of(evidence.data()));
+             return Array<float>({evidence.size(), kLanes}, numbers_of(evidence.data()));
            })
       .def("add",
            [](TableBooster& self, const Grids& grids, const std::vector<SideList>& lists,
@@ -180,7 +180,7 @@ void bind_table_booster(py::module_& module) {
              const std::vector<Lanes>& values = self.values(term);
              const size_t width = self.rows().width();
              return Array<float>({values.size() / width - 1, width, kLanes},
-                                 floats_of(values.data()));
+                                 numbers_of(values.data()));
            })
       .def("curvatures", [](TableBooster& self, int term, size_t n_threads) {
         std::vector<double> totals = released(

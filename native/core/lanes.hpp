@@ -1,4 +1,4 @@
-// Eight floats that are worked on as one: a number for each fold of a table model.
+// Numbers that are worked on as one, as many as an AVX2 register holds.
 #pragma once
 
 #include <cstddef>
@@ -6,58 +6,62 @@
 
 namespace awe {
 
-constexpr size_t kLanes = 8;
-
-struct alignas(32) Lanes {
+template <class Number>
+struct alignas(32) LanesOf {
+  static constexpr size_t kCount = 32 / sizeof(Number);
 #ifdef __GNUC__
-  float __attribute__((vector_size(32))) values;
+  typedef Number Values __attribute__((vector_size(32)));
 #else
-  float values[kLanes];
+  using Values = Number[kCount];
 #endif
+  Values values;
 
-  Lanes() = default;
+  LanesOf() = default;
   // Through an array, or GCC inserts the lanes one by one.
-  Lanes(float x) {
-    float copies[kLanes];
-    for (float& copy : copies) copy = x;
+  LanesOf(Number x) {
+    Number copies[kCount];
+    for (Number& copy : copies) copy = x;
     std::memcpy(&values, copies, sizeof copies);
   }
 #ifdef __GNUC__
   // As one vector, or GCC copies it in halves, which a load of the whole then waits for.
-  Lanes(const Lanes& other) : values(other.values) {}
-  Lanes& operator=(const Lanes& other) {
+  LanesOf(const LanesOf& other) : values(other.values) {}
+  LanesOf& operator=(const LanesOf& other) {
     values = other.values;
     return *this;
   }
 #endif
-  float operator[](size_t lane) const { return values[lane]; }
-};
+  Number operator[](size_t lane) const { return values[lane]; }
 
-// Defines `name(a, b)` by an expression of x and y, which are whole vectors where those exist.
+// Works on whole vectors where those exist.
 #ifdef __GNUC__
-#define AWE_LANEWISE(name, expression)                \
-  inline Lanes name(const Lanes& a, const Lanes& b) { \
-    const auto x = a.values, y = b.values;            \
-    Lanes result;                                     \
-    result.values = expression;                       \
-    return result;                                    \
+#define AWE_LANEWISE(op)                                           \
+  friend LanesOf operator op(const LanesOf& a, const LanesOf& b) { \
+    LanesOf result;                                                \
+    result.values = a.values op b.values;                          \
+    return result;                                                 \
   }
 #else
-#define AWE_LANEWISE(name, expression)                \
-  inline Lanes name(const Lanes& a, const Lanes& b) { \
-    Lanes result;                                     \
-    for (size_t lane = 0; lane < kLanes; ++lane) {    \
-      const float x = a[lane], y = b[lane];           \
-      result.values[lane] = expression;               \
-    }                                                 \
-    return result;                                    \
+#define AWE_LANEWISE(op)                                                                   \
+  friend LanesOf operator op(const LanesOf& a, const LanesOf& b) {                         \
+    LanesOf result;                                                                        \
+    for (size_t lane = 0; lane < kCount; ++lane) result.values[lane] = a[lane] op b[lane]; \
+    return result;                                                                         \
   }
 #endif
-AWE_LANEWISE(operator+, x + y)
-AWE_LANEWISE(operator-, x - y)
-AWE_LANEWISE(operator*, (x * y))
-AWE_LANEWISE(operator/, x / y)
+  AWE_LANEWISE(+)
+  AWE_LANEWISE(-)
+  AWE_LANEWISE(*)
+  AWE_LANEWISE(/)
 #undef AWE_LANEWISE
+
+  void operator+=(const LanesOf& other) { *this = *this + other; }
+  void operator-=(const LanesOf& other) { *this = *this - other; }
+};
+
+// A number for each fold of a table model.
+using Lanes = LanesOf<float>;
+constexpr size_t kLanes = Lanes::kCount;
 
 // Compilers take a comparison of vectors apart if no register is so wide, but vectorize this loop.
 template <class Pick>
@@ -78,17 +82,20 @@ inline Lanes min(const Lanes& a, const Lanes& b) {
   return picked(a, b, [](float x, float y) { return y < x ? y : x; });
 }
 
-inline void operator+=(Lanes& a, const Lanes& b) { a = a + b; }
-inline void operator-=(Lanes& a, const Lanes& b) { a = a - b; }
-
 inline float sum_of(const Lanes& lanes) {
   float sum = 0;
   for (size_t lane = 0; lane < kLanes; ++lane) sum += lanes[lane];
   return sum;
 }
 
-// An array of lanes as plain floats, for loops that the compiler vectorizes at any width.
-inline float* floats_of(Lanes* lanes) { return reinterpret_cast<float*>(lanes); }
-inline const float* floats_of(const Lanes* lanes) { return reinterpret_cast<const float*>(lanes); }
+// An array of lanes as plain numbers, for loops that the compiler vectorizes at any width.
+template <class Number>
+Number* numbers_of(LanesOf<Number>* lanes) {
+  return reinterpret_cast<Number*>(lanes);
+}
+template <class Number>
+const Number* numbers_of(const LanesOf<Number>* lanes) {
+  return reinterpret_cast<const Number*>(lanes);
+}
 
 }  // namespace awe

@@ -1,26 +1,49 @@
 #include "prediction/shapley.hpp"
 
+#include <array>
 #include <optional>
 #include <utility>
 
-#include "core/quad.hpp"
+#include "core/lanes.hpp"
 #include "core/vectors.hpp"
 
 namespace awe {
 namespace {
 
+using Quad = LanesOf<double>;  // a number for each of four rows
+
 // Rows go through the trees side by side. Many at once share the work on each split, as long as
-// their sums at one depth stay in the cache.
+// their worths at one depth stay in the cache.
 constexpr size_t kMostQuads = 32, kMostBytesAtADepth = 1 << 16;
 
-// Where a row goes at a split if its feature is known. It may have no bin, or may have left the
-// path already, at an earlier split on that feature. Tables have a number for each, in this order.
-constexpr uint64_t kLeft = Places::of(0), kRight = Places::of(1), kNeither = Places::of(2),
-                   kGone = Places::of(3);
+// A leaf is worth its term, for any row and at any point.
+struct LeafWorths {
+  Quad term;
+  const Quad& operator[](size_t) const { return term; }
+};
+
+// `bit ? value : 0`, in a form that compilers vectorize.
+double kept_if(uint64_t bit, double value) {
+  uint64_t bits;
+  std::memcpy(&bits, &value, sizeof bits);
+  bits &= -bit;
+  std::memcpy(&value, &bits, sizeof bits);
+  return value;
+}
+
+// What the default depth of a boosted model needs. As a constant it leaves no loop over points.
+using ThreePoints = std::integral_constant<size_t, 3>;
+
+// A number for each point. A copy of a few stays in registers, which no store can touch.
+const double* by_point(const std::vector<double>& values, size_t) { return values.data(); }
+std::array<double, 3> by_point(const std::vector<double>& values, ThreePoints) {
+  return {values[0], values[1], values[2]};
+}
 
 }  // namespace
 
-Shapley::Shapley(const Additive& trees) : trees_(trees) {
+Shapley::Shapley(const Additive& trees, const std::function<Quadrature(size_t)>& gauss_legendre)
+    : trees_(trees) {
   const Lattice& lattice = *trees.lattice();
   // A node on the path from the root.
   struct Step {
@@ -31,8 +54,8 @@ Shapley::Shapley(const Additive& trees) : trees_(trees) {
   };
   std::vector<Step> path{{0, lattice.first_link[1], lattice.size_of(0), 1, 0, {}}};
   std::vector<Above> last_on(lattice.n_features);
-  size_t n_features = 0;
-  uint32_t side = 0;  // of the link that leads to the last step
+  size_t n_features = 0, most_features = 1;  // on a path
+  uint32_t side = 0;                         // of the link that leads to the last step
   splits_.reserve(lattice.links.size() / 2);
   while (path.size() > 1 || path[0].next_link < path[0].end_link) {
     const Step step = path.back();
@@ -51,186 +74,246 @@ Shapley::Shapley(const Additive& trees) : trees_(trees) {
     const double share = path[earlier.depth].share;
     if (!link.negated) {
       const Above parent{depth, depth ? side : 0};
-      splits_.push_back({link, parent, earlier, share, {ratio(link.child), ratio(link.child + 1)}});
+      splits_.push_back({link,
+                         trees.walker().parent_of(link.child),
+                         parent,
+                         earlier,
+                         share,
+                         {ratio(link.child), ratio(link.child + 1)},
+                         {lattice.is_leaf(link.child), lattice.is_leaf(link.child + 1)}});
     }
     side = link.negated;
     path.push_back({lattice.first_link[link.child], lattice.first_link[link.child + 1],
                     lattice.size_of(link.child), share * ratio(link.child), link.feature, earlier});
     n_features += !earlier.depth;
-    most_features_ = std::max(most_features_, n_features);
+    most_features = std::max(most_features, n_features);
     depth_ = std::max<size_t>(depth_, depth + 1);
   }
+  // n points are exact up to the degree 2n - 1.
+  rule_ = gauss_legendre((most_features + 1) / 2);
 }
 
-// One thread's work on a block of rows. Every array of rows has them last, four to a quad.
-template <class Quad>
+// One thread's work on a block of rows. `Count` is `ThreePoints` or `size_t`.
+template <class Count>
 class Shapley::Pass {
  public:
-  Pass(const Shapley& plan, const Quadrature& rule, size_t n_quads)
+  Pass(const Shapley& plan, Count n_points, size_t n_quads)
       : plan_(plan),
-        rule_(rule),
-        n_points_(rule.points.size()),
+        n_points_(n_points),
         width_(plan.trees_.width()),
         n_quads_(n_quads),
-        columns_(plan.trees_.lattice()->n_features * 4 * n_quads),
+        columns_(plan.trees_.lattice()->n_features),
         levels_(plan.depth_ + 1),
-        totals_(plan.trees_.lattice()->n_features * width_ * n_quads) {
+        totals_(columns_.size() * width_ * n_quads) {
+    for (Column& column : columns_) {
+      column.codes.resize(4 * n_quads);
+      column.has_bin.assign(n_quads, 0);
+    }
     for (Level& level : levels_) {
-      level.ways.assign(n_quads, {kLeft, kLeft, kLeft, kLeft});
-      level.sides.assign(2 * n_points_, {{1, 1, 1, 1}, {0, 0, 0, 0}});
-      level.reach.assign(n_points_ * n_quads, {1, 1, 1, 1});
-      level.sums.resize(width_ * n_points_ * n_quads);
+      level.known.resize(n_points);
+      level.slopes.resize(n_points);
+      level.reach.assign(n_quads * n_points, 1);
+      for (Side& side : level.sides) {
+        side.meets.assign(n_quads, 1);
+        side.met_before = side.meets.data();
+        side.worths.resize(width_ * n_quads * n_points);
+      }
     }
   }
 
   void explain(CodeMatrix codes, double* values) {
-    for (size_t row = 0; row < codes.n_rows; ++row) {
-      for (size_t j = 0; j < codes.n_features; ++j) {
-        columns_[j * 4 * n_quads_ + row] = codes.row(row)[j];
-      }
-    }
-    std::fill(totals_.begin(), totals_.end(), Quad{0, 0, 0, 0});
+    load(codes);
+    std::fill(totals_.begin(), totals_.end(), 0);
     vectorized([&] {
       size_t depth = 0;
       for (const Split& split : plan_.splits_) {
-        for (; depth > split.parent.depth; --depth) leave(depth);
-        route(split, levels_[++depth]);
-        enter(split, levels_[depth]);
+        for (; depth > split.parent.depth; --depth) leave(levels_[depth]);
+        enter(split, levels_[++depth]);
       }
-      for (; depth; --depth) leave(depth);
+      for (; depth; --depth) leave(levels_[depth]);
     });
     for (size_t row = 0; row < codes.n_rows; ++row) {
       for (size_t cell = 0; cell < codes.n_features * width_; ++cell) {
-        *values++ = totals_[cell * n_quads_ + row / 4].values[row % 4];
+        *values++ = totals_[cell * n_quads_ + row / 4][row % 4];
       }
     }
   }
 
  private:
-  // One side of a split at one value of t, as tables by the way that a row goes.
-  struct Side {
-    Quad factor;  // the chance of going on to this side
-    Quad gain;    // what knowing the feature adds, relative to that chance and to earlier splits
+  struct Column {
+    std::vector<uint64_t> codes;  // 0 for a value without a bin
+    std::vector<Quad> has_bin;
+    uint64_t highest = 0;
   };
-  // The split that is open at some depth.
+  struct Side {
+    double ratio = 1;
+    std::vector<Quad> meets;   // (rows): 1 if it meets all conditions on the feature down to here
+    const Quad* met_before;    // the same, without this side's
+    std::vector<Quad> worths;  // (outputs, rows, points): the mean sum of the terms from here on
+
+    auto pulls() const {
+      return [meets = meets.data(), before = met_before, ratio = Quad(ratio)](size_t i) {
+        return meets[i] - before[i] * ratio;
+      };
+    }
+  };
+  // The split that is open at some depth. At depth 0, all rows go left.
   struct Level {
-    size_t feature = 0, side_above = 0;
-    std::vector<Places> ways;
-    std::vector<Side> sides;  // (points, 2)
-    std::vector<Quad> reach;  // (points): the chance of getting to the split
-    std::vector<Quad> sums;   // (outputs, points): of chance times term, over the nodes below
+    const Split* split = nullptr;
+    std::vector<double> known;   // (points)
+    std::vector<double> slopes;  // (points): the derivative of `known`, times the point's weight
+    // (rows, points): the chance of getting to the split. The worths of two leaves do not depend
+    // on t, so their split keeps only (rows): the sum of those chances times the slopes.
+    std::vector<Quad> reach;
+    Side sides[2];
   };
 
-  Quad* totals_of(size_t feature, size_t k) { return &totals_[(feature * width_ + k) * n_quads_]; }
+  void load(CodeMatrix codes) {
+    for (size_t j = 0; j < codes.n_features; ++j) {
+      Column& column = columns_[j];
+      for (size_t row = 0; row < codes.n_rows; ++row) {
+        column.codes[row] = std::max<Code>(codes.row(row)[j], 0);
+        numbers_of(column.has_bin.data())[row] = codes.row(row)[j] >= 0;
+      }
+      column.highest = *std::max_element(column.codes.begin(), column.codes.end());
+    }
+  }
 
   void route(const Split& split, Level& level) const {
+    const Column& column = columns_[split.left.feature];
+    const Quad* met_before = levels_[split.earlier.depth].sides[split.earlier.side].meets.data();
+    for (size_t side = 0; side < 2; ++side) {
+      level.sides[side].ratio = split.ratios[side];
+      level.sides[side].met_before = met_before;
+    }
+    const uint64_t* codes = column.codes.data();
+    const double *met = numbers_of(met_before), *has_bin = numbers_of(column.has_bin.data());
+    double *left = numbers_of(level.sides[0].meets.data()),
+           *right = numbers_of(level.sides[1].meets.data());
     const size_t n_rows = 4 * n_quads_;
-    const int64_t* __restrict codes = &columns_[split.left.feature * n_rows];
-    const uint64_t* __restrict before = levels_[split.earlier.depth].ways[0].halves;
-    uint64_t* __restrict ways = level.ways[0].halves;
-    const uint64_t onward = Places::of(split.earlier.side);
     const auto route_by = [=](auto goes_left) {
+#pragma GCC ivdep
       for (size_t row = 0; row < n_rows; ++row) {
-        const uint64_t side = goes_left(std::max<int64_t>(codes[row], 0)) ? kLeft : kRight;
-        ways[row] = before[row] != onward ? kGone : codes[row] < 0 ? kNeither : side;
+        const double goes_on = met[row] * has_bin[row];
+        left[row] = kept_if(goes_left(codes[row]), goes_on);
+        right[row] = goes_on - left[row];
       }
     };
-    const uint32_t set = split.left.set;
-    if (set < kMaxCodes) return route_by([=](int64_t code) { return code + set < kMaxCodes; });
-    const uint64_t* sets = plan_.trees_.walker().sets();
-    route_by([=](int64_t code) { return sets[(set + code) >> 6] >> ((set + code) & 63) & 1; });
-  }
-
-  void tabulate(const Split& split, size_t q, Side* sides) const {
-    const double t = rule_.points[q], weight = rule_.weights[q];
-    const double inverse = 1 / (split.share + (1 - split.share) * t);
-    const double slope = (1 - split.share) * inverse, lost = weight * (1 / (t - 1) - slope);
-    for (size_t side = 0; side < 2; ++side) {
-      const double ratio = split.ratios[side], z = split.share * ratio, chance = z + (1 - z) * t;
-      const double met = chance * inverse, unmet = z * (1 - t) * inverse;
-      const double gained = weight * ((1 - z) / chance - slope);
-      sides[side] = side ? Side{{unmet, met, unmet, ratio}, {lost, gained, lost, 0}}
-                         : Side{{met, unmet, unmet, ratio}, {gained, lost, lost, 0}};
+    const uint64_t set = split.left.set, *sets = plan_.trees_.walker().sets();
+    if (set < kMaxCodes)
+      return route_by([=](uint64_t code) { return (code + set - kMaxCodes) >> 63; });
+    if (set % 64 + column.highest < 64) {
+      const uint64_t word = sets[set / 64] >> set % 64;
+      return route_by([=](uint64_t code) { return word >> code & 1; });
     }
+    route_by([=](uint64_t code) { return sets[(set + code) >> 6] >> ((set + code) & 63) & 1; });
   }
 
-  // Takes the chances down to a split, and counts the terms of its two children.
+  // Takes the chances down to a split.
   void enter(const Split& split, Level& level) {
     const size_t n_quads = n_quads_;
+    const Count n_points = n_points_;
+    level.split = &split;
+    for (size_t q = 0; q < n_points; ++q) {
+      const double t = plan_.rule_.points[q], inverse = 1 / (t + split.share * (1 - t));
+      level.known[q] = t * inverse;
+      level.slopes[q] = plan_.rule_.weights[q] * split.share * inverse * inverse;
+    }
+    route(split, level);
     const Level& parent = levels_[split.parent.depth];
-    level.feature = split.left.feature;
-    level.side_above = split.parent.side;
-    const Places *ways = level.ways.data(), *ways_above = parent.ways.data();
-    for (size_t q = 0; q < n_points_; ++q) tabulate(split, q, &level.sides[2 * q]);
-    for (size_t q = 0; q < n_points_; ++q) {
-      const Side* sides = &level.sides[2 * q];
-      const Quad factor = parent.sides[2 * q + split.parent.side].factor;
-      const Quad* above = &parent.reach[q * n_quads];
-      Quad* reach = &level.reach[q * n_quads];
-      for (size_t i = 0; i < n_quads; ++i) reach[i] = above[i] * factor.at(ways_above[i]);
-      for (size_t k = 0; k < width_; ++k) {
-        const Quad left = sides[0].factor * plan_.trees_.term(split.left.child, k);
-        const Quad right = sides[1].factor * plan_.trees_.term(split.left.child + 1, k);
-        const Quad terms = left + right, gains = left * sides[0].gain + right * sides[1].gain;
-        Quad *sums = &level.sums[(k * n_points_ + q) * n_quads],
-             *totals = totals_of(level.feature, k);
-        for (size_t i = 0; i < n_quads; ++i) {
-          const Quad chance = reach[i];
-          const Places way = ways[i];
-          sums[i] = chance * terms.at(way);
-          totals[i] = totals[i] + chance * gains.at(way);
-        }
+    const Side& side = parent.sides[split.parent.side];
+    const auto pulls = side.pulls();
+    const Quad ratio = side.ratio, *above = parent.reach.data();
+    const auto known = by_point(parent.known, n_points), slopes = by_point(level.slopes, n_points);
+    const auto reach_at = [&](size_t i, size_t q, const Quad& pull) {
+      return above[i * n_points + q] * (ratio + pull * known[q]);
+    };
+    Quad* reach = level.reach.data();
+    if (split.is_leaf[0] && split.is_leaf[1]) {
+      for (size_t i = 0; i < n_quads; ++i) {
+        const Quad pull = pulls(i);
+        Quad sum = reach_at(i, 0, pull) * slopes[0];
+        for (size_t q = 1; q < n_points; ++q) sum += reach_at(i, q, pull) * slopes[q];
+        reach[i] = sum;
+      }
+      return;
+    }
+    for (size_t i = 0; i < n_quads; ++i) {
+      const Quad pull = pulls(i);
+      for (size_t q = 0; q < n_points; ++q) *reach++ = reach_at(i, q, pull);
+    }
+  }
+
+  // Credits a split's feature, and gives the split's worth to the side above it.
+  void leave(const Level& level) {
+    const Split& split = *level.split;
+    for (size_t k = 0; k < width_; ++k) {
+      const auto leaf = [&](size_t side) {
+        return LeafWorths{plan_.trees_.term(split.left.child + side, k)};
+      };
+      const auto below = [&](size_t side) {
+        return &level.sides[side].worths[k * n_quads_ * n_points_];
+      };
+      if (split.is_leaf[0]) {
+        split.is_leaf[1] ? combine(level, k, leaf(0), leaf(1))
+                         : combine(level, k, leaf(0), below(1));
+      } else {
+        split.is_leaf[1] ? combine(level, k, below(0), leaf(1))
+                         : combine(level, k, below(0), below(1));
       }
     }
   }
 
-  // Counts all that is below a split for the feature of the split above.
-  void leave(size_t depth) {
-    if (depth == 1) return;
+  // The same for one output, from the worths of the two sides.
+  template <class Left, class Right>
+  void combine(const Level& level, size_t k, const Left lefts, const Right rights) {
+    constexpr bool kTwoLeaves =
+        std::is_same_v<Left, LeafWorths> && std::is_same_v<Right, LeafWorths>;
+    const Split& split = *level.split;
     const size_t n_quads = n_quads_;
-    const Level& level = levels_[depth];
-    Level& parent = levels_[depth - 1];
-    const Places* ways = parent.ways.data();
-    for (size_t k = 0; k < width_; ++k) {
-      Quad* totals = totals_of(parent.feature, k);
-      for (size_t q = 0; q < n_points_; ++q) {
-        const Quad gain = parent.sides[2 * q + level.side_above].gain;
-        const Quad* sums = &level.sums[(k * n_points_ + q) * n_quads];
-        Quad* above = &parent.sums[(k * n_points_ + q) * n_quads];
-        for (size_t i = 0; i < n_quads; ++i) {
-          const Quad sum = sums[i];
-          totals[i] = totals[i] + sum * gain.at(ways[i]);
-          above[i] = above[i] + sum;
-        }
+    const Count n_points = n_points_;
+    const Quad term = plan_.trees_.term(split.node, k), *reach = level.reach.data();
+    const Quad left_ratio = split.ratios[0], right_ratio = split.ratios[1];
+    const auto left_pulls = level.sides[0].pulls(), right_pulls = level.sides[1].pulls();
+    const auto known = by_point(level.known, n_points), slopes = by_point(level.slopes, n_points);
+    Side& above = levels_[split.parent.depth].sides[split.parent.side];
+    Quad* worths = &above.worths[k * n_quads * n_points];
+    Quad* totals = &totals_[(split.left.feature * width_ + k) * n_quads];
+    for (size_t i = 0, index = 0; i < n_quads; ++i) {
+      const Quad left_pull = left_pulls(i), right_pull = right_pulls(i);
+      Quad total = totals[i], gain = 0;
+      for (size_t q = 0; q < n_points; ++q, ++index) {
+        const Quad left = lefts[index], right = rights[index];
+        gain = left_pull * left + right_pull * right;  // from knowing the feature
+        worths[index] = term + left_ratio * left + right_ratio * right + gain * known[q];
+        if (!kTwoLeaves) total += reach[index] * slopes[q] * gain;
       }
+      totals[i] = kTwoLeaves ? total + reach[i] * gain : total;
     }
   }
 
   const Shapley& plan_;
-  const Quadrature& rule_;
-  const size_t n_points_, width_, n_quads_;
-  std::vector<int64_t> columns_;  // (features): the codes
+  const Count n_points_;
+  const size_t width_, n_quads_;
+  std::vector<Column> columns_;
   std::vector<Level> levels_;
-  std::vector<Quad> totals_;  // (features, outputs)
+  std::vector<Quad> totals_;  // (features, outputs, rows)
 };
 
-void Shapley::explain(CodeMatrix codes, const Quadrature& rule, double* values,
-                      const Workers& workers) const {
-  const size_t n_sums = rule.points.size() * trees_.width();
-  const Workers team = workers.for_work(1.0 * codes.n_rows * splits_.size() * n_sums);
-  const size_t n_quads =
-      std::min({kMostQuads, kMostBytesAtADepth / (n_sums * sizeof(PlainQuad)) + 1,
-                codes.n_rows / (4 * team.n_threads) + 1});
-  const auto explain_with = [&](auto quad) {
-    std::vector<std::optional<Pass<decltype(quad)>>> passes(team.n_threads);
+void Shapley::explain(CodeMatrix codes, double* values, const Workers& workers) const {
+  const size_t n_points = rule_.points.size(), n_worths = 2 * n_points * trees_.width();
+  const Workers team = workers.for_work(1.0 * codes.n_rows * splits_.size() * n_worths);
+  const size_t n_quads = std::min({kMostQuads, kMostBytesAtADepth / (n_worths * sizeof(Quad)) + 1,
+                                   codes.n_rows / (4 * team.n_threads) + 1});
+  const auto explain_with = [&](auto count) {
+    std::vector<std::optional<Pass<decltype(count)>>> passes(team.n_threads);
     team.run_blocks(codes.n_rows, 4 * n_quads, [&](size_t begin, size_t end, size_t worker) {
-      if (!passes[worker]) passes[worker].emplace(*this, rule, n_quads);
+      if (!passes[worker]) passes[worker].emplace(*this, count, n_quads);
       passes[worker]->explain(codes.slice(begin, end),
                               values + begin * codes.n_features * trees_.width());
     });
   };
-  if (best_vectors() == Vectors::kPortable) return explain_with(PlainQuad{});
-  explain_with(VectorQuad{});
+  n_points == ThreePoints{} ? explain_with(ThreePoints{}) : explain_with(n_points);
 }
 
 }  // namespace awe

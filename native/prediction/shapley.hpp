@@ -1,12 +1,20 @@
 // Exact Shapley values of trees. A feature that is not known sends a row down both sides of a
 // split, in the shares that the training rows went (Lundberg et al., 2020).
 //
-// A node's term then counts with a product over the features on its path: 1 or 0 for a known one,
-// by whether the row meets its conditions, and its share z of the rows for any other. If each is
-// known with chance t, that is a polynomial in t, and a Shapley value is the integral from 0 to 1
-// of what knowing the feature adds (Owen, 1972). Gaussian quadrature gives that integral exactly
-// from a few values of t, and one pass down and up a tree serves all its nodes and features.
+// Let each feature be known with chance t. A tree's mean worth is then a polynomial in those
+// chances, and a feature's Shapley value is the integral, for t from 0 to 1, of the derivative by
+// its own (Owen, 1972). Gaussian quadrature gives that integral exactly from a few values of t.
+//
+// A row that reaches a split goes on to a side with the chance `ratio + known * pull`:
+// - `ratio` is the side's share of the split's training rows;
+// - `known` is the chance that the feature is known, given that the row got so far;
+// - `pull` is 1 - ratio if the row meets the side's condition, and -ratio if not. It is 0 where
+//   the row fails an earlier condition on the feature, which then cannot be known.
+// Only `known` depends on t, and only `pull` on the row. A pass down a tree finds the chance of
+// reaching each split, and a pass up finds its sides' worths, and so every derivative.
 #pragma once
+
+#include <functional>
 
 #include "prediction/additive.hpp"
 
@@ -19,15 +27,13 @@ struct Quadrature {
 
 class Shapley {
  public:
-  // Keeps a reference to the trees.
-  explicit Shapley(const Additive& trees);
+  // Keeps a reference to the trees. `gauss_legendre(n)` gives that rule with n points.
+  Shapley(const Additive& trees, const std::function<Quadrature(size_t)>& gauss_legendre);
 
-  // The Gauss-Legendre points that make the values exact.
-  size_t n_points() const { return most_features_ / 2 + most_features_ % 2; }
+  const Additive& trees() const { return trees_; }
 
   // Writes (rows, features, outputs).
-  void explain(CodeMatrix codes, const Quadrature& rule, double* values,
-               const Workers& workers) const;
+  void explain(CodeMatrix codes, double* values, const Workers& workers) const;
 
  private:
   // One side of a split above, which is known by its depth. Depth 0 stands for all rows.
@@ -36,17 +42,20 @@ class Shapley {
   };
   struct Split {
     Link left;
+    uint32_t node;
     Above parent;
     Above earlier;     // the nearest on the same feature
     double share;      // the product of the ratios on this feature, down to that one
     double ratios[2];  // each side's rows over the split's
+    bool is_leaf[2];
   };
-  template <class Quad>
+  template <class Count>
   class Pass;
 
   const Additive& trees_;
   std::vector<Split> splits_;  // depth first
-  size_t depth_ = 0, most_features_ = 1;
+  size_t depth_ = 0;
+  Quadrature rule_;
 };
 
 }  // namespace awe

@@ -35,7 +35,7 @@ LaneRows::LaneRows(std::shared_ptr<const TrainingRows> rows, std::shared_ptr<con
 
 void LaneRows::to_states(Lanes* scores, size_t n) const {
   if (!loss_->exponential_states()) return;
-  vectorized([=, numbers = floats_of(scores)] {
+  vectorized([=, numbers = numbers_of(scores)] {
     for (size_t i = 0; i < n * kLanes; ++i) numbers[i] = fast_exp(numbers[i]);
   });
 }

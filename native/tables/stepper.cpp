@@ -27,7 +27,7 @@ constexpr float kSpikeShare = 0.3f, kLoneSpikeShare = 0.15f;
 constexpr size_t kFewLevels = 16;
 template <class Function>
 void transform(Lanes* lanes, size_t n, Function function) {
-  float* numbers = floats_of(lanes);
+  float* numbers = numbers_of(lanes);
   for (size_t i = 0; i < n * kLanes; ++i) numbers[i] = function(numbers[i]);
 }
 
