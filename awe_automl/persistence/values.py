@@ -15,6 +15,7 @@ from awe_automl.data import AnyArray
 from awe_automl.persistence.records import NeedsNewerRelease
 
 Builders = Mapping[str, Callable[[dict[str, Any]], Any]]
+_PLAIN_TYPES = frozenset({str, int, bool, type(None)})
 
 
 def _encoded_array(array: AnyArray) -> dict[str, Any]:
@@ -28,7 +29,7 @@ def _encoded_array(array: AnyArray) -> dict[str, Any]:
 
 
 def encode(value: Any) -> Any:
-    if value is None or type(value) in (str, int, bool):
+    if type(value) in _PLAIN_TYPES:
         return value
     if isinstance(value, (dt.date, np.datetime64)):
         return {"$": "date", "text": pd.Timestamp(value).isoformat()}
@@ -49,7 +50,7 @@ def encode(value: Any) -> Any:
     if isinstance(value, tuple):
         return {"$": "tuple", "items": encode(list(value))}
     if isinstance(value, Iterable) and not isinstance(value, bytes):
-        return [encode(item) for item in value]
+        return [item if type(item) in _PLAIN_TYPES else encode(item) for item in value]
     raise TypeError(
         f"A model file cannot hold {value!r}, of type {type(value).__name__}. Use text or numbers."
     )

@@ -39,9 +39,12 @@ void for_each_array(SplitArrays& splits, Visit visit) {
 py::dict splits_by_name(const Additive& trees, const LayoutList& list) {
   const std::vector<CodeLayout> layouts = checked_layouts(list);
   require(layouts.size() == trees.lattice()->n_features, "each feature needs its codes");
-  SplitArrays splits = splits_of(*trees.lattice(), layouts);
+  auto splits = std::make_unique<SplitArrays>(splits_of(*trees.lattice(), layouts));
+  const py::capsule owner(splits.get(), [](void* held) { delete static_cast<SplitArrays*>(held); });
   py::dict arrays;
-  for_each_array(splits, [&](const char* name, auto& values) { arrays[name] = to_array(values); });
+  for_each_array(*splits.release(), [&](const char* name, auto& values) {
+    arrays[name] = py::array(values.size(), values.data(), owner);
+  });
   return arrays;
 }
 

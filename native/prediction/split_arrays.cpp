@@ -4,6 +4,7 @@
 #include <map>
 #include <numeric>
 #include <tuple>
+#include <unordered_map>
 
 #include "core/require.hpp"
 
@@ -44,24 +45,32 @@ class SplitWriter {
     splits_.feature[split] = link.feature;
     splits_.missing[split] = route_of(link, layout.missing_code);
     splits_.unseen[split] = route_of(link, layout.other_code);
-    if (link.set <= kMaxCodes) {
-      splits_.n_left[split] = std::min<int>(kMaxCodes - link.set, layout.n_known);
-      return;
-    }
-    const uint64_t* words = &lattice_.sets[link.set / 64 - kSharedWords];
-    const int n_left = length_as_threshold(words, layout.n_known);
-    if (n_left >= 0) {
-      splits_.n_left[split] = n_left;
-    } else if (layout.n_known <= kMostCopiedCodes) {
-      splits_.set_start[split] = append_set(words, layout.n_known);
-    } else {
-      const auto [known, is_new] = start_of_.try_emplace({link.set, link.feature});
-      if (is_new) known->second = append_set(words, layout.n_known);
-      splits_.set_start[split] = known->second;
-    }
+    const Spelled left = spelled(link, layout.n_known);
+    splits_.n_left[split] = left.n_left;
+    splits_.set_start[split] = left.set_start;
   }
 
  private:
+  struct Spelled {
+    uint16_t n_left;
+    int32_t set_start;
+  };
+
+  Spelled spelled(const Link& link, int n_known) {
+    if (link.set <= kMaxCodes) return threshold(std::min<int>(kMaxCodes - link.set, n_known));
+    const auto spell = [&] {
+      const uint64_t* words = &lattice_.sets[link.set / 64 - kSharedWords];
+      const int n_left = length_as_threshold(words, n_known);
+      return n_left >= 0 ? threshold(n_left) : Spelled{0, append_set(words, n_known)};
+    };
+    if (n_known <= kMostCopiedCodes) return spell();
+    const auto [known, is_new] = long_sets_.try_emplace(uint64_t{link.set} << 16 | link.feature);
+    if (is_new) known->second = spell();
+    return known->second;
+  }
+
+  static Spelled threshold(int n_left) { return {static_cast<uint16_t>(n_left), -1}; }
+
   Route route_of(const Link& link, int code) const {
     return code < 0 ? kStop : lattice_.meets(link, code) ? kLeft : kRight;
   }
@@ -89,7 +98,7 @@ class SplitWriter {
   const Lattice& lattice_;
   const std::vector<CodeLayout>& layouts_;
   SplitArrays& splits_;
-  std::map<std::pair<uint32_t, uint16_t>, int32_t> start_of_;
+  std::unordered_map<uint64_t, Spelled> long_sets_;  // by set and feature
 };
 
 // The reverse: turns each split into a pair of links.
@@ -163,7 +172,8 @@ SplitArrays splits_of(const Lattice& trees, const std::vector<CodeLayout>& layou
   splits.parent.resize(n_splits);
   splits.feature.resize(n_splits);
   splits.n_left.resize(n_splits);
-  splits.set_start.assign(n_splits, -1);
+  splits.set_start.resize(n_splits);
+  splits.sets.reserve(8 * trees.sets.size());
   splits.missing.resize(n_splits);
   splits.unseen.resize(n_splits);
   SplitWriter writer(trees, layouts, splits);
