@@ -1,5 +1,7 @@
 """The `awe` command. It parses, calls the library and prints; heavy imports wait for a command."""
 
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Callable
@@ -230,6 +232,8 @@ def main() -> None:
     os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "ERROR")
     os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
     os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
+    # Collecting the libraries' objects on the way out is a sixth of a short command's time.
+    atexit.register(gc.freeze)
     try:
         with taking_notes():
             awe.main(sys.argv[1:] or ["--help"], "awe", standalone_mode=False)
