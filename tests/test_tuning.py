@@ -2,6 +2,7 @@ import subprocess
 import sys
 import time
 from functools import partial, update_wrapper
+from types import SimpleNamespace
 
 import numpy as np
 import optuna
@@ -26,6 +27,7 @@ from awe_automl import (
     _core,
 )
 from awe_automl.tuning import load_space, suggest
+from awe_automl.tuning.running import Runner
 from awe_automl.tuning.scoring import Metric
 from tests.support import ROOT, make_base, make_numbers, task_for
 
@@ -253,6 +255,40 @@ def test_a_budget_too_small_for_a_trial_still_gives_a_model(base):
     search = AWESearchCV(time_budget=1e-6).fit(*base)
     assert isinstance(search.best_estimator_, AWETableClassifier)
     assert search.score(*base) > 0.8
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """Time that passes only when a test says so."""
+    clock = SimpleNamespace(now=0.0)
+    monkeypatch.setattr(time, "monotonic", lambda: clock.now)
+    return clock
+
+
+def test_if_no_trial_finishes_the_defaults_get_half_the_budget(base, clock):
+    def too_slow(*_):
+        clock.now += 110
+        raise TimeoutError
+
+    search = AWESearchCV(time_budget=1000, scoring=too_slow, cv=2).fit(*base)
+    assert search.cv_results_["state"] == ["PRUNED"] * 5
+    whole = AWETableClassifier().fit(*base)
+    np.testing.assert_array_equal(search.predict_proba(base[0]), whole.predict_proba(base[0]))
+
+
+def test_a_refit_starts_no_step_that_would_pass_the_budget(base, clock, monkeypatch):
+    advance = _core.Booster.advance
+
+    def slow_advance(*arguments):
+        clock.now += 30
+        return advance(*arguments)
+
+    monkeypatch.setattr(_core.Booster, "advance", slow_advance)
+    endless = AWEBoostClassifier(n_estimators=5000, early_stopping=False)
+    search = AWESearchCV(endless, "boost", time_budget=1000, n_trials=1, cv=2)
+    monkeypatch.setattr(Runner, "run", lambda *_: None)
+    search.fit(*base)
+    assert clock.now == 990
 
 
 def test_trials_run_through_joblib(base):

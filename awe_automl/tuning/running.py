@@ -102,11 +102,15 @@ class Runner:
         workers = [_Worker(self.folds)]
         workers += [_Worker(fresh_copies(self.folds)) for _ in range(n_workers - 1)]
         claims = Claims(self.study, self.planner.listed)
+        halfway = (time.monotonic() + self.deadline) / 2
         with Parallel(n_workers, prefer="threads") as parallel:
             while self.n_run < n_trials:
                 ranked = self.ranked()
                 reserve = self._reserve(ranked)
                 if self._is_out_of_time(reserve) or self._only_fails(ranked):
+                    break
+                # Ever less time would finish none either, so the defaults get the rest.
+                if not ranked and self.n_run and time.monotonic() > halfway:
                     break
                 batch_size = int(min(n_workers, n_trials - self.n_run))
                 if self.planner.is_finite:

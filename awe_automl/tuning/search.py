@@ -55,7 +55,7 @@ from awe_automl.tuning.folds import Fold, Rows, evaluate, make_folds
 from awe_automl.tuning.identity import identity_of
 from awe_automl.tuning.out_of_fold import FoldScores
 from awe_automl.tuning.planning import GuidedSampler, Planner
-from awe_automl.tuning.refitting import refit
+from awe_automl.tuning.refitting import grace_for, refit
 from awe_automl.tuning.running import Runner, TrialCallback, budget_end
 from awe_automl.tuning.scoring import Metric
 from awe_automl.tuning.snapshots import snapshot_of, study_from
@@ -299,9 +299,10 @@ class AWESearchCV(MetaEstimatorMixin, BaseEstimator):
         rows = self._rows(X, y, sample_weight, groups, families[0])
         with _optuna_quiet(), unlogged():
             model, validation = self._search(rows, groups, families, deadline, callbacks)
+        if self.best_index_ is not None:
+            deadline += grace_for(self.time_budget)
         with inner_fits():
-            target_name = getattr(y, "name", None)
-            self.best_estimator_ = refit(model, rows, target_name, self.time_budget, deadline)
+            self.best_estimator_ = refit(model, rows, getattr(y, "name", None), deadline)
         if validation is not None:
             validation.settle(self.best_estimator_)
         return self

@@ -47,6 +47,7 @@ class Drafts:
             rows.design.observations * rows.design.unit, rows.design.weights, atol=0
         )
         self.n_sweeps = 0
+        self.is_stopped = False  # by a callback, or by the limit on sweeps
 
     @property
     def is_judged(self) -> bool:
@@ -159,8 +160,11 @@ class Drafts:
             del self.grids[term]
 
     def _sweep(self) -> bool:
-        """Give every table a step, unless a callback or the limit on sweeps ends the fit."""
-        if not self.grids or next(self._sweeps, None) is None:
+        """Give every table a step, unless the fit is stopped."""
+        if not self.grids:
+            return False
+        self.is_stopped = next(self._sweeps, None) is None
+        if self.is_stopped:
             return False
         self.n_sweeps += 1
         self.booster.sweep(self.plan.step, self.settings.n_threads)

@@ -38,6 +38,8 @@ def grow(drafts: Drafts) -> None:
         drafts.converge(_SLOWED, patience=1)
         candidates = Candidates(drafts)
         for order in range(2, max_order + 1):
+            if drafts.is_stopped:
+                break
             terms = drafts.add(*candidates.pick(order))
             if terms and not drafts.converge(_SLOWED, patience=1):
                 drafts.drop(terms)
