@@ -72,6 +72,16 @@ def test_values_are_those_of_every_coalition(boosted, n_classes, weighted, rng, 
     assert_exact(model, with_gaps(X), tmp_path)
 
 
+@pytest.mark.parametrize("n_levels", [63, 64, 65, 150])
+def test_sets_of_many_categories_give_exact_values(n_levels, rng, tmp_path):
+    X, y = tangled(rng, 0, n=3000)
+    towns = np.arange(len(X))[::-1] % n_levels
+    X["kind"], y = [f"town {town:03}" for town in towns], y + 3 * rng.normal(size=n_levels)[towns]
+    model = AWEBoostRegressor(n_estimators=2).fit(X, y)
+    assert (model.model_.predictor.nodes().set_start >= 0).any()
+    assert_exact(model, pd.concat([with_gaps(X), X[X["kind"] == X["kind"].max()][:1]]), tmp_path)
+
+
 def test_nodes_that_lost_all_their_rows_do_no_harm(rng, tmp_path):
     X, y = tangled(rng, 0)
     gone = X["a"] > 0.3

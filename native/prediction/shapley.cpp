@@ -31,12 +31,23 @@ double kept_if(uint64_t bit, double value) {
   return value;
 }
 
+// Rows that met the conditions so far go on to one side, unless they have no bin. All are 1 or 0.
+template <class GoesLeft>
+void divide_rows(size_t n_rows, const uint64_t* codes, GoesLeft goes_left, const double* has_bin,
+                 const double* met, double* __restrict left, double* __restrict right) {
+  for (size_t row = 0; row < n_rows; ++row) {
+    const double goes_on = met[row] * has_bin[row];
+    left[row] = kept_if(goes_left(codes[row]), goes_on);
+    right[row] = goes_on - left[row];
+  }
+}
+
 // What the default depth of a boosted model needs. As a constant it leaves no loop over points.
 using ThreePoints = std::integral_constant<size_t, 3>;
 
 // A number for each point. A copy of a few stays in registers, which no store can touch.
-const double* by_point(const std::vector<double>& values, size_t) { return values.data(); }
-std::array<double, 3> by_point(const std::vector<double>& values, ThreePoints) {
+const Quad* by_point(const std::vector<Quad>& values, size_t) { return values.data(); }
+std::array<Quad, 3> by_point(const std::vector<Quad>& values, ThreePoints) {
   return {values[0], values[1], values[2]};
 }
 
@@ -160,8 +171,8 @@ class Shapley::Pass {
   // The split that is open at some depth. At depth 0, all rows go left.
   struct Level {
     const Split* split = nullptr;
-    std::vector<double> known;   // (points)
-    std::vector<double> slopes;  // (points): the derivative of `known`, times the point's weight
+    std::vector<Quad> known;   // (points)
+    std::vector<Quad> slopes;  // (points): the derivative of `known`, times the point's weight
     // (rows, points): the chance of getting to the split. The worths of two leaves do not depend
     // on t, so their split keeps only (rows): the sum of those chances times the slopes.
     std::vector<Quad> reach;
@@ -186,22 +197,15 @@ class Shapley::Pass {
       level.sides[side].ratio = split.ratios[side];
       level.sides[side].met_before = met_before;
     }
-    const uint64_t* codes = column.codes.data();
-    const double *met = numbers_of(met_before), *has_bin = numbers_of(column.has_bin.data());
-    double *left = numbers_of(level.sides[0].meets.data()),
-           *right = numbers_of(level.sides[1].meets.data());
-    const size_t n_rows = 4 * n_quads_;
-    const auto route_by = [=](auto goes_left) {
-#pragma GCC ivdep
-      for (size_t row = 0; row < n_rows; ++row) {
-        const double goes_on = met[row] * has_bin[row];
-        left[row] = kept_if(goes_left(codes[row]), goes_on);
-        right[row] = goes_on - left[row];
-      }
+    const auto route_by = [&](auto goes_left) {
+      divide_rows(4 * n_quads_, column.codes.data(), goes_left, numbers_of(column.has_bin.data()),
+                  numbers_of(met_before), numbers_of(level.sides[0].meets.data()),
+                  numbers_of(level.sides[1].meets.data()));
     };
     const uint64_t set = split.left.set, *sets = plan_.trees_.walker().sets();
-    if (set < kMaxCodes)
+    if (set < kMaxCodes) {  // a threshold, by the sign of the difference
       return route_by([=](uint64_t code) { return (code + set - kMaxCodes) >> 63; });
+    }
     if (set % 64 + column.highest < 64) {
       const uint64_t word = sets[set / 64] >> set % 64;
       return route_by([=](uint64_t code) { return word >> code & 1; });
