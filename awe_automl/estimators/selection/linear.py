@@ -22,6 +22,8 @@ from awe_automl.parameters import check_parameters, store_arguments
 _ROUNDING = 1e-14
 # Keeps the equations of identical columns solvable with l2=0.
 _LEAST_L2 = 1e-10
+# Ridges are fitted a few at a time, so that their columns stay in the cache.
+_CELLS_AT_ONCE = 50_000
 
 
 def scaling_of(numbers: Floats) -> tuple[Floats, Floats]:
@@ -51,9 +53,19 @@ def fit_ridges(
     X: Floats, y: Floats, subsets: AnyArray, fitted: Floats, scored: Floats, l2: float
 ) -> tuple[Floats, Floats]:
     """Each subset's coefficients and RMSE, given the weights (subsets, rows) for each job."""
-    chosen = np.ascontiguousarray(X.T)[subsets]
+    columns, step = np.ascontiguousarray(X.T), _CELLS_AT_ONCE // (subsets.shape[1] * len(y)) + 1
+    parts = (slice(begin, begin + step) for begin in range(0, len(subsets), step))
+    found = [_ridges(columns[subsets[part]], y, fitted[part], scored[part], l2) for part in parts]
+    coefficients, losses = map(np.concatenate, zip(*found, strict=True))
+    return coefficients, losses
+
+
+def _ridges(
+    chosen: Floats, y: Floats, fitted: Floats, scored: Floats, l2: float
+) -> tuple[Floats, Floats]:
+    """`chosen` has each subset's columns: (subsets, columns, rows)."""
     weighted = chosen * fitted[:, None]
-    grams = weighted @ chosen.transpose(0, 2, 1) + max(l2, _LEAST_L2) * np.eye(subsets.shape[1])
+    grams = weighted @ chosen.transpose(0, 2, 1) + max(l2, _LEAST_L2) * np.eye(chosen.shape[1])
     coefficients: AnyArray = np.linalg.solve(grams, (weighted @ y)[..., None])[..., 0]
     errors = np.einsum("sk,skn->sn", coefficients, chosen) - y
     return coefficients, np.sqrt((errors**2 * scored).sum(axis=1) / scored.sum(axis=1))

@@ -166,7 +166,9 @@ def propose(X: Floats, y: Floats, settings: DrawSettings, random_state: Any) -> 
     for begin in range(0, settings.n_draws, batch):
         widths = all_widths[begin : begin + batch]
         drawn = [random.choice(n_rows, size, settings.replace) for _ in widths]
-        counts = np.array([np.bincount(rows, minlength=n_rows) for rows in drawn], dtype=np.float64)
+        counts = np.empty((len(drawn), n_rows))
+        for line, rows in zip(counts, drawn, strict=True):
+            line[:] = np.bincount(rows, minlength=n_rows)
         moments = _moments(counts, powers, size)
         if settings.preselect is None:
             candidates = np.tile(np.arange(n_features), (len(widths), 1))
@@ -195,12 +197,10 @@ def improved(
     """Swap one column at a time while the loss clearly falls. Returns the subsets on the way."""
     path, loss = [], losses_of(subset[None])[0]
     for _ in range(2 * len(subset)):
-        swaps = [
-            np.sort(np.append(np.delete(subset, position), other))
-            for other in np.setdiff1d(candidates, subset)
-            for position in range(len(subset))
-        ]
-        losses = losses_of(np.array(swaps)) if swaps else np.array([np.inf])
+        others = np.setdiff1d(candidates, subset)
+        swaps = np.where(np.eye(len(subset), dtype=bool), others[:, None, None], subset)
+        swaps = np.sort(swaps.reshape(-1, len(subset)), axis=1)
+        losses = losses_of(swaps) if len(swaps) else np.array([np.inf])
         if losses.min() >= loss - _CLEAR_FALL:
             break
         subset, loss = swaps[int(losses.argmin())], losses.min()
