@@ -86,9 +86,9 @@ def _feature_line(bins: FeatureBins, expected: Floats, column: Column, codes: Co
     actual = np.bincount(codes + 1, minlength=len(expected))
     return [
         _stability_index(np.bincount(groups, expected), np.bincount(groups, actual)),
-        missing.mean(),
+        np.count_nonzero(missing) / len(codes),
         expected[bins.missing_code + 1] / expected.sum(),
-        (((codes < 0) | (codes == bins.other_code)) & ~missing).mean(),
+        np.count_nonzero(((codes < 0) | (codes == bins.other_code)) & ~missing) / len(codes),
     ]
 
 
