@@ -22,6 +22,7 @@ from awe_automl.data.number_text import Marks, Numeral, is_missing, read_numeral
 BOOLEANS = {"false": False, "true": True}
 # So few different values work well as categories, whatever they are.
 _FEW_VALUES = 20
+_KIND_OF_DECLARED = {"utc": "date", "date": "date", "duration": "duration"}
 _SERIAL_DATE = re.compile(r"\d{5}([.,]\d+)?")
 
 
@@ -232,9 +233,7 @@ def read_column(name: str, cells: Cells, column_type: ColumnType) -> Column:
         return Column(name, column_type, None, None, [])
     if kind == "category":
         return _read_categories(name, cells.factorized(), column_type)
-    given = {"utc": "date", "date": "date", "duration": "duration"}.get(
-        cells.declared or "", "number"
-    )
+    given = _KIND_OF_DECLARED.get(cells.declared or "", "number")
     if cells.numbers is not None and given != kind and not np.isnan(cells.numbers).all():
         raise ValueError(
             f"Column {name!r} held {kind}s in training, but now holds {given}s. "

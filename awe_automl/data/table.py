@@ -118,7 +118,7 @@ def positions_of(columns: Iterable[Any] | None, names: Sequence[str], parameter:
 def column_names(X: pd.DataFrame | AnyArray) -> list[str] | None:
     if not isinstance(X, pd.DataFrame):
         return None
-    labels: list[Any] = X.columns.tolist()
+    labels: list[Any] = X.columns.to_numpy(dtype=object).tolist()
     return None if labels == list(range(len(labels))) else [str(label) for label in labels]
 
 
