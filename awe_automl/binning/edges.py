@@ -226,8 +226,8 @@ def fine_binning(
 
 def equal_count_edges(column: Column, values: Floats, n_bins: int) -> Floats:
     """Edges at the quantiles of sorted values. A dominant end value gets a bin to itself."""
-    ends = np.append(np.flatnonzero(values[1:] != values[:-1]) + 1, len(values))
-    counts = np.diff(ends, prepend=0)
+    bounds = np.flatnonzero(np.concatenate([[True], values[1:] != values[:-1], [True]]))
+    ends, counts = bounds[1:], bounds[1:] - bounds[:-1]
     begin, end, lasts = 0, len(values), []
     if n_bins > 1 and len(counts) > 1 and counts.max() > len(values) / n_bins:
         if counts[0] == counts.max():
