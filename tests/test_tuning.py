@@ -255,6 +255,8 @@ def test_a_budget_too_small_for_a_trial_still_gives_a_model(base):
     search = AWESearchCV(time_budget=1e-6).fit(*base)
     assert isinstance(search.best_estimator_, AWETableClassifier)
     assert search.score(*base) > 0.8
+    with pytest.raises(ValueError, match="Search for longer"):
+        awe_automl.report.plot_fit_chart(search, "nbins")
 
 
 @pytest.fixture

@@ -62,9 +62,10 @@ def plot_fit_chart(search: Any, parameter: str, ax: Any = None) -> Any:
     trials = _completed(search)
     known = [name.removeprefix("param_") for name in trials if str(name).startswith("param_")]  # type: ignore[attr-defined]
     if parameter not in known:
-        raise ValueError(
-            f"No trial set {parameter!r}. Name one of {show_few(known, _MOST_NAMES_SHOWN)}."
-        )
+        remedy = "Search for longer, so that trials beyond the defaults finish"
+        if known:
+            remedy = f"Name one of {show_few(known, _MOST_NAMES_SHOWN)}"
+        raise ValueError(f"No trial set {parameter!r}. {remedy}.")
     trials = trials[[parameter in tried for tried in trials["params"]]]
     values = [tried[parameter] for tried in trials["params"]]
     numeric = all(isinstance(value, Real) and not isinstance(value, bool) for value in values)
