@@ -9,7 +9,7 @@ import numpy as np
 
 from awe_automl import _core
 from awe_automl.binning.coding import Binning, FeatureBins, ignored_feature
-from awe_automl.data import LEAST_ROWS, Floats, Word, date_text
+from awe_automl.data import LEAST_ROWS, AnyArray, Floats, Word, date_text
 from awe_automl.data.cells import cells_of
 from awe_automl.data.columns import IGNORED, Column, read_column
 from awe_automl.data.identifiers import is_key
@@ -226,7 +226,7 @@ def fine_binning(
 
 def equal_count_edges(column: Column, values: Floats, n_bins: int) -> Floats:
     """Edges at the quantiles of sorted values. A dominant end value gets a bin to itself."""
-    bounds = np.flatnonzero(np.concatenate([[True], values[1:] != values[:-1], [True]]))
+    bounds: AnyArray = np.flatnonzero(np.concatenate([[True], values[1:] != values[:-1], [True]]))
     ends, counts = bounds[1:], bounds[1:] - bounds[:-1]
     begin, end, lasts = 0, len(values), []
     if n_bins > 1 and len(counts) > 1 and counts.max() > len(values) / n_bins:
